@@ -1,0 +1,1 @@
+"""Normalised steepest descent with momentum, and its diagnostics at the edge of stability."""

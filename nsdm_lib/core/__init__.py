@@ -1,0 +1,1 @@
+"""Eq. 1 and its diagnostics, for any PyTorch model. Imports no other layer."""

@@ -1,0 +1,1 @@
+"""Figures, sliders and proof helpers. Needs the `book` extra."""

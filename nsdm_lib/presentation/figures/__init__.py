@@ -1,0 +1,1 @@
+"""Drawing code, one module for each chapter."""

@@ -1,0 +1,1 @@
+"""What the book studies: valleys, the flow, streaming PCA, networks and data."""

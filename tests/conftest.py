@@ -1,0 +1,23 @@
+"""Settings and fixtures that all tests share."""
+
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """Look up the values computed with mpmath alone: `reference(kind)` lists that kind's entries."""
+    entries = json.loads((Path(__file__).parent / "reference.json").read_text())["entries"]
+
+    def of_kind(kind):
+        found = [entry for entry in entries if entry["kind"] == kind]
+        assert found, f"no reference values of kind {kind!r}"
+        return found
+
+    return of_kind
