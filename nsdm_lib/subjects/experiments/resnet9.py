@@ -1,0 +1,72 @@
+"""The poster's ResNet-9: plain SGD, momentum, and plain SGD at momentum's effective step size."""
+
+from typing import Any
+
+import joblib
+import torch
+import xarray as xr
+
+from nsdm_lib.subjects.experiments import Workspace
+from nsdm_lib.subjects.heavy_ball import train
+from nsdm_lib.subjects.images import image_sets
+from nsdm_lib.subjects.resnets import resnet9
+
+_PAPER = {
+    "dataset": "cifar10",
+    "images": 50_000,
+    "held_out": 10_000,
+    "side": 32,
+    "width": 64,
+    "seeds": 5,
+    # The control's peak is 0.36 / (1 − 0.9).
+    "methods": {
+        "plain": {"peak": 2.0, "mu": 0.0},
+        "momentum": {"peak": 0.36, "mu": 0.9},
+        "control": {"peak": 3.6, "mu": 0.0},
+    },
+    "epochs": 100,
+    "rising_epochs": 20,
+    "batch_size": 500,
+    "weight_decay": 5e-4,
+    "augment": True,
+}
+SCALES = {
+    "live": _PAPER
+    | {"dataset": "digits", "images": 500, "held_out": 500, "side": 8, "width": 4, "seeds": 2}
+    | {"epochs": 25, "rising_epochs": 5, "batch_size": 100, "augment": False},
+    "book": _PAPER | {"images": 4_000, "held_out": 1_000, "width": 8},
+    "paper": _PAPER,
+}
+
+
+def run(
+    workspace: Workspace,
+    *,
+    dataset: str,
+    images: int,
+    held_out: int,
+    side: int,
+    width: int,
+    seeds: int,
+    methods: dict[str, dict[str, float]],
+    **recipe: Any,
+) -> xr.Dataset:
+    """Losses and accuracies over (`method`, `seed`, `epoch`). A seed fixes the start and batches."""
+    sets = image_sets(dataset, images, held_out, side, workspace.data)
+
+    def one_run(seed: int, method: str) -> xr.Dataset:
+        model = resnet9(width, seed).to(workspace.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        training, validation = (part.to(workspace.device) for part in sets)
+        checkpoint = workspace.folder(f"{method}-{seed}.safetensors")
+        options = recipe | methods[method]
+        return train(model, training, validation, seed=seed, checkpoint=checkpoint, **options)
+
+    runs = joblib.Parallel()(
+        joblib.delayed(one_run)(seed, method) for seed in range(seeds) for method in methods
+    )
+    grid = [runs[start : start + len(methods)] for start in range(0, len(runs), len(methods))]
+    return xr.combine_nested(grid, ["seed", "method"]).assign_coords(
+        seed=range(seeds),
+        method=list(methods),
+        **{key: ("method", [each[key] for each in methods.values()]) for key in ("peak", "mu")},
+    )
