@@ -1,0 +1,46 @@
+title: Momentum at the Edge of Stability
+author: the book's contributors
+copyright: "2027"
+exclude_patterns: [".*", _build, build, dist, "*.egg-info", "**.ipynb"]
+
+execute:
+  execute_notebooks: cache
+  timeout: 1800
+  stderr_output: warn
+
+parse:
+  myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
+
+bibtex_bibfiles: [book/references.bib]
+
+sphinx:
+  extra_extensions:
+    - sphinx.ext.autodoc
+    - sphinx.ext.napoleon
+    - sphinx_proof
+    - sphinx-mathjax-offline
+  local_extensions:
+    chapter_markup: book/_ext
+    execution: book/_ext
+    paper_numbers: book/_ext
+  config:
+    language: en
+    nb_custom_formats:
+      .py: [jupytext.reads, {fmt: "py:percent"}]
+    nb_execution_raise_on_error: true
+    nb_execution_show_tb: true
+    nb_merge_streams: true
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
+    autodoc_member_order: bysource
+    bibtex_default_style: plain
+    html_static_path: [book/_static]
+    html_css_files: [book.css]
+    html_js_files: [figures.js]
+    html_theme_options:
+      navbar_persistent: []  # Without this the menu button does nothing on a phone.
+      home_page_in_toc: true
+      use_download_button: true
+      use_fullscreen_button: false
+      search_bar_text: Search this book
+      extra_footer: Text and figures under CC BY 4.0, code under the MIT licence.

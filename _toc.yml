@@ -1,0 +1,37 @@
+format: jb-book
+root: book/index
+parts:
+  - caption: The method
+    chapters:
+      - file: book/notation
+      - file: notebooks/normalised_descent
+  - caption: In a valley
+    chapters:
+      - file: notebooks/normgd_valley
+      - file: notebooks/stable_window
+      - file: notebooks/average_speed
+      - file: notebooks/speed_law
+      - file: notebooks/rotated_valley
+  - caption: In networks
+    chapters:
+      - file: notebooks/edge_of_stability
+      - file: notebooks/flow
+      - file: notebooks/signum_muon
+      - file: notebooks/resnet20
+      - file: notebooks/own_model
+  - caption: With noise
+    chapters:
+      - file: notebooks/pca_landscape
+      - file: notebooks/pca_noise
+      - file: notebooks/resnet9
+      - file: notebooks/two_mechanisms
+  - caption: Manual
+    chapters:
+      - file: book/manual/optimise
+      - file: book/manual/monitor
+      - file: book/manual/sweep
+      - file: book/manual/scale_out
+      - file: book/manual/record
+      - file: book/manual/api
+      - file: book/contributing
+      - file: book/references

@@ -1,0 +1,55 @@
+"""A hash of all that a page's outputs depend on besides its own cells."""
+
+import ast
+import hashlib
+import re
+from pathlib import Path
+
+from IPython.core.inputtransformer2 import TransformerManager
+
+LIBRARY = "nsdm_lib"
+# Code that can reach computing modules or recorded results without an import statement.
+INDIRECT = re.compile(r'importlib|pkgutil|subprocess|get_ipython\(\)\.|results/|"results"')
+
+
+def imported_names(code: str, package: tuple[str, ...]) -> set[tuple[str, ...]]:
+    """The dotted names that `code`, which lives in `package`, imports, with all their parents."""
+    names = []
+    for node in ast.walk(ast.parse(code)):
+        if isinstance(node, ast.Import):
+            names += [alias.name.split(".") for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            base = package[: len(package) + 1 - node.level] if node.level else ()
+            module = node.module.split(".") if node.module else []
+            names += [[*base, *module, alias.name] for alias in node.names]
+    return {tuple(name[:end]) for name in names for end in range(1, len(name) + 1)}
+
+
+def dependencies(cells: list[str], root: Path) -> set[Path]:
+    """The files under `root` that `cells` may read: the library's modules, and recorded results."""
+    files: set[Path] = set()
+    to_python = TransformerManager().transform_cell  # Magics and shell lines become calls.
+    pending: list[tuple[str, tuple[str, ...]]] = [(to_python(cell), ()) for cell in cells]
+    while pending:
+        source, package = pending.pop()
+        paths = [root.joinpath(*n) for n in imported_names(source, package) if n[0] == LIBRARY]
+        found = {file for path in paths for file in (path.with_suffix(".py"), path / "__init__.py")}
+        if INDIRECT.search(source):
+            drawing = set((root / LIBRARY / "presentation").rglob("*.py"))
+            found |= set((root / LIBRARY).rglob("*.py")) - drawing
+            found |= set((root / "results").glob("*.nc"))
+        for file in found - files:
+            if file.is_file():
+                files.add(file)
+                if file.suffix == ".py":
+                    pending.append((file.read_text("utf-8"), file.relative_to(root).parts[:-1]))
+    return files
+
+
+def fingerprint(cells: list[str], root: Path) -> str:
+    """A hash of the requirements and of the `dependencies` of `cells`."""
+    digest = hashlib.sha256()
+    for file in sorted({root / "requirements.txt", *dependencies(cells, root)}):
+        digest.update(file.relative_to(root).as_posix().encode())
+        digest.update(hashlib.sha256(file.read_bytes()).digest())
+    return digest.hexdigest()[:16]
