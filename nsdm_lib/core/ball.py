@@ -1,0 +1,87 @@
+"""The unit ball of a model's parameters, which may each have a norm of their own."""
+
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from nsdm_lib.core.norms import NORMS, Blocks, Norm, Spectral, check_norm, largest, total
+
+
+def working_dtype(dtype: torch.dtype) -> torch.dtype:
+    """The type in which to do arithmetic on values of `dtype`: single precision at least."""
+    return torch.promote_types(dtype, torch.float32)
+
+
+class Ball:
+    """The product of the norms' balls: norms take the maximum, and dual norms add.
+
+    `norms` is one name for all `parameters`, or a name for each. All "l2" parameters share one
+    Euclidean ball. The methods take one block for each parameter, in its working type.
+    """
+
+    def __init__(self, parameters: Blocks, norms: str | Sequence[str]) -> None:
+        names = norms if isinstance(norms, list | tuple) else [norms] * len(parameters)
+        if len(names) != len(parameters):
+            raise ValueError(f"norm lists {len(names)} names for {len(parameters)} parameters")
+        self.factors: dict[Norm, list[int]] = {}
+        for index, (parameter, name) in enumerate(zip(parameters, names, strict=True)):
+            check_norm(name)
+            self.factors.setdefault(NORMS[str(name)](parameter), []).append(index)
+
+    def _parts(self, v: Blocks) -> Iterator[tuple[Norm, list[Tensor]]]:
+        return ((norm, [v[index] for index in indices]) for norm, indices in self.factors.items())
+
+    def norm(self, v: Blocks) -> Tensor:
+        """‖v‖."""
+        return largest(norm.norm(part) for norm, part in self._parts(v))
+
+    def dual(self, v: Blocks) -> Tensor:
+        """‖v‖∗."""
+        return total(norm.dual(part) for norm, part in self._parts(v))
+
+    def oracle(self, v: Blocks) -> list[Tensor]:
+        """A point u of the ball with the least ⟨v, u⟩."""
+        answer = list(v)
+        for norm, part in self._parts(v):
+            for index, block in zip(self.factors[norm], norm.oracle(part), strict=True):
+                answer[index] = block
+        return answer
+
+
+def flatten(v: Blocks) -> Tensor:
+    """All blocks' entries in one new vector."""
+    return torch.cat([block.reshape(-1) for block in v])
+
+
+def unflatten(vector: Tensor, like: Blocks) -> list[Tensor]:
+    """Views of `vector` in the shapes of `like`."""
+    pieces = vector.split([block.numel() for block in like])
+    return [piece.view(block.shape) for piece, block in zip(pieces, like, strict=True)]
+
+
+class FlatBall:
+    """A `Ball` for points that are held as one vector."""
+
+    def __init__(self, parameters: Blocks, norms: str | Sequence[str]) -> None:
+        self.ball = Ball(parameters, norms)
+        self._like: Blocks | None = parameters
+        norm, *others = self.ball.factors
+        if not others and not isinstance(norm, Spectral):  # shapes do not matter: use one block
+            self.ball.factors, self._like = {norm: [0]}, None
+
+    def blocks(self, vector: Tensor) -> list[Tensor]:
+        """Views of `vector`, as `self.ball` takes them."""
+        return [vector] if self._like is None else unflatten(vector, self._like)
+
+    def norm(self, vector: Tensor) -> Tensor:
+        """‖v‖."""
+        return self.ball.norm(self.blocks(vector))
+
+    def dual(self, vector: Tensor) -> Tensor:
+        """‖v‖∗."""
+        return self.ball.dual(self.blocks(vector))
+
+    def oracle(self, vector: Tensor) -> Tensor:
+        """A point u of the ball with the least ⟨v, u⟩."""
+        return flatten(self.ball.oracle(self.blocks(vector)))

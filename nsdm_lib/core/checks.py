@@ -1,0 +1,40 @@
+"""The ranges of the arguments that the optimizer, the probes and the sweep share."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+from torch import Tensor
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) or (isinstance(value, Tensor) and value.numel() == 1)
+
+
+def check_lr(lr: Any) -> None:
+    """Refuse a step size that is negative, infinite or no number."""
+    if not (_is_number(lr) and 0 <= lr < math.inf):
+        raise ValueError(f"lr must be a finite number, 0 or more, not {lr!r}")
+
+
+def check_momentum(momentum: Any) -> None:
+    """Refuse a momentum outside [0, 1)."""
+    if not (_is_number(momentum) and 0 <= momentum < 1):
+        raise ValueError(f"momentum must be a number in [0, 1), not {momentum!r}")
+
+
+def check_count(name: str, value: Any, least: int = 1) -> None:
+    """Refuse anything but a whole number from `least` up."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}")
+
+
+def check_loss(loss: Any, source: str) -> None:
+    """Refuse a loss that is not one real number in a tensor. `source` names what returned it."""
+    if not isinstance(loss, Tensor):
+        raise TypeError(f"{source} must give a scalar tensor, not a {type(loss).__name__}")
+    if loss.numel() != 1 or not loss.is_floating_point():
+        raise ValueError(
+            f"{source} must give a real scalar tensor, not one of shape {tuple(loss.shape)} "
+            f"and type {loss.dtype}"
+        )

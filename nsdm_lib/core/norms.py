@@ -1,0 +1,115 @@
+"""The three norms, each with its dual norm and its linear minimisation oracle.
+
+A point of parameter space is a list of tensors, its blocks. The oracle answers a point v with a
+point u of the unit ball that makes ⟨v, u⟩ least, so that ⟨v, oracle(v)⟩ = −dual(v).
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import torch
+from torch import Tensor
+
+from nsdm_lib.core.polar import polar_factor
+
+Blocks = Sequence[Tensor]
+
+
+def total(values: Iterable[Tensor]) -> Tensor:
+    """The sum of some scalars."""
+    return reduce(torch.add, values)
+
+
+def largest(values: Iterable[Tensor]) -> Tensor:
+    """The largest of some scalars."""
+    return reduce(torch.maximum, values)
+
+
+def _rescaled(v: Blocks) -> tuple[Tensor, list[Tensor]]:
+    """A scale, and v over it, whose squares can neither overflow nor all underflow."""
+    scale = Linf().norm(v).clamp_min(torch.finfo(v[0].dtype).tiny)
+    return scale, [block / scale for block in v]
+
+
+def _length(v: Blocks) -> Tensor:
+    # `sum` adds in a cascade; `vector_norm` loses digits on a large single-precision tensor.
+    return total(block.square().sum() for block in v).sqrt()
+
+
+@dataclass(frozen=True)
+class L2:
+    """The Euclidean norm of all blocks together. It is its own dual, and gives NormGD."""
+
+    def norm(self, v: Blocks) -> Tensor:
+        """√Σ vᵢ²."""
+        scale, scaled = _rescaled(v)
+        return scale * _length(scaled)
+
+    dual = norm
+
+    def oracle(self, v: Blocks) -> list[Tensor]:
+        """−v/‖v‖₂, and 0 for v = 0."""
+        _, scaled = _rescaled(v)
+        divisor = -_length(scaled).clamp_min(torch.finfo(v[0].dtype).tiny)
+        return [block.div_(divisor) for block in scaled]
+
+
+@dataclass(frozen=True)
+class Linf:
+    """The largest entry. Its dual is the ℓ₁ norm, and it gives SignGD and Signum."""
+
+    def norm(self, v: Blocks) -> Tensor:
+        """max |vᵢ|."""
+        return largest(torch.maximum(block.amax(), -block.amin()) for block in v)
+
+    def dual(self, v: Blocks) -> Tensor:
+        """Σ |vᵢ|."""
+        return total(block.abs().sum() for block in v)
+
+    def oracle(self, v: Blocks) -> list[Tensor]:
+        """−sign(v), with sign(0) = 0."""
+        return [block.sign().neg_() for block in v]
+
+
+@dataclass(frozen=True)
+class Spectral:
+    """The largest singular value of any block. Its dual is the nuclear norm, and it gives Muon.
+
+    A block of more than two dimensions is the matrix (outputs × the rest). `precision` is the type
+    in which the gradients were stored, which decides what counts as rounding noise.
+    """
+
+    precision: torch.dtype = torch.float32
+
+    def norm(self, v: Blocks) -> Tensor:
+        """The largest singular value."""
+        return largest(torch.linalg.svdvals(block.flatten(1)).amax() for block in v)
+
+    def dual(self, v: Blocks) -> Tensor:
+        """The sum of all singular values."""
+        return total(torch.linalg.svdvals(block.flatten(1)).sum() for block in v)
+
+    def oracle(self, v: Blocks) -> list[Tensor]:
+        """−U Vᵀ for each block U Σ Vᵀ."""
+        matrices = (_rescaled([block])[1][0].flatten(1) for block in v)
+        return [
+            polar_factor(matrix, self.precision).neg_().reshape(block.shape)
+            for matrix, block in zip(matrices, v, strict=True)
+        ]
+
+
+Norm = L2 | Linf | Spectral
+
+#: What each name means for one parameter. Under "spectral", vectors and scalars take the sign.
+NORMS: dict[str, Callable[[Tensor], Norm]] = {
+    "l2": lambda parameter: L2(),
+    "linf": lambda parameter: Linf(),
+    "spectral": lambda parameter: Spectral(parameter.dtype) if parameter.ndim > 1 else Linf(),
+}
+
+
+def check_norm(norm: object) -> None:
+    """Refuse anything but the name of a norm."""
+    if not (isinstance(norm, str) and norm in NORMS):
+        raise ValueError(f"norm must be one of {', '.join(map(repr, NORMS))}, not {norm!r}")

@@ -1,0 +1,108 @@
+"""A model, its data and its criterion: one full-batch loss."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor, nn
+
+from nsdm_lib.core.checks import check_count, check_loss
+from nsdm_lib.core.norms import total
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The loss `criterion(model(inputs), targets)`, to be minimised from the model's weights.
+
+    Args:
+        model: It is run in the mode that it is in, on the device that it is on.
+        inputs: One example in each row. They are moved to the model's device chunk by chunk.
+        targets: One row for each row of `inputs`.
+        criterion: `criterion(outputs, targets)`, a mean over the examples.
+        validation: Held-out `(inputs, targets)`, whose loss a sweep records at each probe.
+        chunk_size: The most examples in one pass. Gradients and Hessian products add up over
+            the chunks, so it bounds memory without changing the loss.
+    """
+
+    model: nn.Module
+    inputs: Tensor = field(repr=False)
+    targets: Tensor = field(repr=False)
+    criterion: Callable[[Tensor, Tensor], Tensor]
+    validation: tuple[Tensor, Tensor] | None = field(default=None, repr=False)
+    chunk_size: int | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.model, nn.Module):
+            raise TypeError(f"model must be a torch.nn.Module, not a {type(self.model).__name__}")
+        if isinstance(self.criterion, type) or not callable(self.criterion):
+            raise TypeError(
+                f"criterion must be a function such as nn.MSELoss(), not {self.criterion!r}"
+            )
+        _check_data("inputs and targets", self.inputs, self.targets)
+        if self.validation is not None:
+            if not isinstance(self.validation, tuple | list) or len(self.validation) != 2:
+                raise TypeError("validation must be a pair (inputs, targets)")
+            _check_data("validation's inputs and targets", *self.validation)
+        if self.chunk_size is not None:
+            check_count("chunk_size", self.chunk_size)
+
+    @property
+    def chunked(self) -> bool:
+        """Whether the training data take more than one pass."""
+        return self.chunk_size is not None and self.chunk_size < len(self.inputs)
+
+    def chunks(self, validation: bool = False) -> Iterator[tuple[Tensor, Tensor, float]]:
+        """Each chunk's inputs and targets, on the model's device, and its share of the examples."""
+        inputs, targets = (validation and self.validation) or (self.inputs, self.targets)
+        device, size = next(self.model.parameters()).device, self.chunk_size or len(inputs)
+        for first in range(0, len(inputs), size):
+            x, y = inputs[first : first + size], targets[first : first + size]
+            yield x.to(device), y.to(device), len(x) / len(inputs)
+
+    def parts(self, validation: bool = False) -> Iterator[Tensor]:
+        """Each chunk's part of the loss. `sharpness(problem.model, problem.parts)` takes these."""
+        for inputs, targets, share in self.chunks(validation):
+            yield share * self._mean(self.model(inputs), targets)
+
+    def loss(self) -> Tensor:
+        """The whole loss at the model's weights, as one differentiable scalar."""
+        return total(self.parts())
+
+    def check_chunks(self) -> None:
+        """Refuse to split a loss whose chunks do not add up to it."""
+        if not self.chunked:
+            return
+        for name, module in self.model.named_modules():
+            if isinstance(module, nn.modules.batchnorm._BatchNorm) and (
+                module.training or module.running_mean is None
+            ):
+                raise ValueError(
+                    f"chunk_size would change the loss: layer {name!r} normalises over the batch. "
+                    "Leave chunk_size out, or use GroupNorm or running statistics."
+                )
+        chunks = self.chunks()
+        (x1, y1, share1), (x2, y2, share2) = next(chunks), next(chunks)
+        with torch.no_grad():
+            out1, out2 = self.model(x1), self.model(x2)
+            apart = (share1 * self._mean(out1, y1) + share2 * self._mean(out2, y2)).item()
+            together = self._mean(torch.cat([out1, out2]), torch.cat([y1, y2])).item()
+        if abs(apart / (share1 + share2) - together) > 1e-5 * abs(together):
+            raise ValueError(
+                "chunk_size would change the loss: criterion is not a plain mean over the examples "
+                "(it may sum them, weight classes or ignore some targets)"
+            )
+
+    def _mean(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        loss = self.criterion(outputs, targets)
+        check_loss(loss, "criterion")
+        return loss.reshape(())
+
+
+def _check_data(name: str, inputs: Tensor, targets: Tensor) -> None:
+    if not all(isinstance(data, Tensor) and data.ndim for data in (inputs, targets)):
+        raise TypeError(f"{name} must be tensors with one row for each example")
+    if len(inputs) != len(targets) or not len(inputs):
+        raise ValueError(
+            f"{name} must have the same number of rows, at least one, "
+            f"not {len(inputs)} and {len(targets)}"
+        )

@@ -1,0 +1,1 @@
+"""`sweep`, and the parts that it is made of."""

@@ -1,0 +1,69 @@
+"""A problem's loss and gradient as compiled code."""
+
+from collections.abc import Callable
+from functools import reduce
+
+import torch
+from numpy.polynomial import Polynomial
+from torch import Tensor
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from nsdm_lib.core.ball import unflatten
+from nsdm_lib.core.problem import Problem
+
+
+class CompilationError(RuntimeError):
+    """The model cannot be compiled, or this machine has no C++ compiler."""
+
+
+def rational_tanh(x: Tensor) -> Tensor:
+    """tanh in single precision, from Lambert's fraction x / (1 + x²/(3 + x²/(5 + …))).
+
+    Compiled, it is several times faster than PyTorch's, and as accurate to a few roundings. It
+    keeps its relative accuracy near 0, which the quicker 2·sigmoid(2x) − 1 does not.
+    """
+    if x.dtype != torch.float32:
+        return NotImplemented
+    below, above = Polynomial([1.0]), Polynomial([27.0])
+    for odd in range(25, 0, -2):
+        below, above = above, odd * above + Polynomial([0.0, 1.0]) * below
+    x = x.clamp(-9.0, 9.0)  # beyond which tanh rounds to ±1
+    square = x * x
+
+    def evaluated(polynomial: Polynomial) -> Tensor:
+        highest, *others = (polynomial.coef[::-1] / above.coef[0]).tolist()
+        return reduce(lambda value, coefficient: value * square + coefficient, others, highest)
+
+    return (x * evaluated(below) / evaluated(above)).clamp(-1.0, 1.0)
+
+
+def compile_gradient(problem: Problem, weights: Tensor) -> Callable[[], tuple[Tensor, Tensor]]:
+    """A function that gives the loss and its flat gradient at the current `weights`."""
+    moving = {name: p for name, p in problem.model.named_parameters() if p.requires_grad}
+
+    def part(weights: Tensor, inputs: Tensor, targets: Tensor, share: float) -> Tensor:
+        blocks = dict(zip(moving, unflatten(weights, list(moving.values())), strict=True))
+        outputs = torch.func.functional_call(problem.model, blocks, (inputs,))
+        return share * problem.criterion(outputs, targets).reshape(())
+
+    def compiled(inputs: Tensor, targets: Tensor, share: float) -> Callable[..., list[Tensor]]:
+        # Tracing first turns both passes into one plain graph, which runs without autograd.
+        traced = make_fx(
+            lambda w, x, y: torch.func.grad_and_value(part)(w, x, y, share),
+            decomposition_table={torch.ops.aten.tanh.default: rational_tanh},
+        )(weights, inputs, targets)
+        return torch.compile(traced, dynamic=False, fullgraph=True)
+
+    by_length: dict[int, Callable[..., list[Tensor]]] = {}
+
+    @torch.no_grad()
+    def loss_and_gradient() -> tuple[Tensor, Tensor]:
+        sums: list[Tensor] = []
+        for inputs, targets, share in problem.chunks():
+            if len(inputs) not in by_length:
+                by_length[len(inputs)] = compiled(inputs, targets, share)
+            terms = by_length[len(inputs)](weights, inputs, targets)
+            sums = [a + b for a, b in zip(sums, terms, strict=True)] if sums else terms
+        return sums[1], sums[0]
+
+    return loss_and_gradient

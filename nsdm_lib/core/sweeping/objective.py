@@ -1,0 +1,65 @@
+"""A private copy of a problem, whose trainable parameters are one flat vector."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from nsdm_lib.core.ball import flatten, unflatten
+from nsdm_lib.core.hessian import trainable
+from nsdm_lib.core.norms import L2
+from nsdm_lib.core.problem import Problem
+from nsdm_lib.core.sweeping.compiled import CompilationError, compile_gradient
+
+
+class Objective:
+    """Writing to `weights` sets the copy's parameters. The original is never touched."""
+
+    def __init__(self, problem: Problem) -> None:
+        model, criterion = copy.deepcopy((problem.model, problem.criterion))
+        self.problem = replace(problem, model=model, criterion=criterion)
+        self.parameters = trainable(model)
+        kinds = {(parameter.dtype, parameter.device) for parameter in self.parameters}
+        if len(kinds) > 1 or self.parameters[0].dtype not in (torch.float32, torch.float64):
+            raise ValueError(
+                "a sweep needs all trainable parameters on one device, in float32 or in float64, "
+                f"not {sorted(map(str, kinds))}"
+            )
+        self.weights = flatten([parameter.detach() for parameter in self.parameters])
+        views = unflatten(self.weights, self.parameters)
+        for parameter, view in zip(self.parameters, views, strict=True):
+            parameter.data = view
+        self.loss_and_gradient: Callable[[], tuple[Tensor, Tensor]] = self._eager
+
+    @torch.enable_grad()
+    def _eager(self) -> tuple[Tensor, Tensor]:
+        loss, gradient = self.weights.new_zeros(()), torch.zeros_like(self.weights)
+        for part in self.problem.parts():
+            gradient += flatten(torch.autograd.grad(part, self.parameters, materialize_grads=True))
+            loss += part.detach()
+        return loss, gradient
+
+    def compile(self) -> None:
+        """Switch to compiled code, once it has given the gradient that the model itself gives."""
+        try:
+            compiled = compile_gradient(self.problem, self.weights)
+            found = compiled()[1]
+        except Exception as error:  # tracing runs the user's code, and can fail in any way
+            raise CompilationError(f"the model could not be compiled: {error}") from error
+        expected = self._eager()[1]
+        if not L2().norm([found - expected]) <= 1e-3 * L2().norm([expected]):
+            raise CompilationError("the compiled model gives another gradient; is it random?")
+        self.loss_and_gradient = compiled
+
+    @torch.no_grad()
+    def validation_loss(self) -> float:
+        """The loss on the held-out data, in evaluation mode."""
+        modes = {module: module.training for module in self.problem.model.modules()}
+        self.problem.model.eval()
+        try:
+            return sum(part.item() for part in self.problem.parts(validation=True))
+        finally:
+            for module, mode in modes.items():
+                module.training = mode

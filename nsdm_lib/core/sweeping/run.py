@@ -1,0 +1,164 @@
+"""One run of a sweep: Eq. 1 from a given state for a while, measuring as it goes."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nsdm_lib.core.ball import FlatBall
+from nsdm_lib.core.hessian import kept_random_state
+from nsdm_lib.core.sharpness import sharpness
+from nsdm_lib.core.sweeping.objective import Objective
+from nsdm_lib.core.sweeping.plan import Arithmetic, Settings
+from nsdm_lib.core.update import nsd_step
+
+#: Measurements by name, as pieces to be joined along their first dimension.
+Rows = dict[str, list[Tensor]]
+
+
+@dataclass
+class State:
+    """All that a run needs to go on. Its size does not depend on the number of steps taken.
+
+    `tensors` is empty before the first step. After it, it holds `weights`, `momentum_buffer`, the
+    last few `past_gradients` and `past_weights` (step t in row t mod their length), the sums
+    `displacement`, the last probe's `direction`, the model's buffers, and in the end `final_loss`.
+    """
+
+    lr: float
+    momentum: float
+    step: int = 0
+    diverged: bool = False
+    cpu_seconds: float = 0.0
+    tensors: dict[str, Tensor] = field(default_factory=dict)
+
+    def steps_left(self, settings: Settings) -> int:
+        """0 once the run is over."""
+        return 0 if self.diverged else settings.steps - self.step
+
+
+@contextmanager
+def isolated(device: torch.device, threads: int) -> Iterator[None]:
+    """Use this many threads, and give the caller's count and random state back afterwards."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        with kept_random_state(device):
+            yield
+    finally:
+        torch.set_num_threads(before)
+
+
+class Runner:
+    """Advances any run of one sweep. Where a run is paused makes no difference to its numbers."""
+
+    def __init__(self, objective: Objective, settings: Settings, arithmetic: Arithmetic) -> None:
+        self.objective, self.settings, self.arithmetic = objective, settings, arithmetic
+        self.ball = FlatBall(objective.parameters, settings.norm)
+        self.start = {name: tensor.clone() for name, tensor in self._model_tensors().items()}
+        if arithmetic.compiled:
+            with isolated(objective.weights.device, arithmetic.threads):
+                objective.compile()
+
+    def advance(self, state: State, seconds: float) -> tuple[State, Rows]:
+        """The state after about `seconds` more of training, and what was measured on the way."""
+        deadline, clock = time.monotonic() + seconds, time.process_time()
+        state, rows = self._loaded(state), Rows()
+        with isolated(self.objective.weights.device, self.arithmetic.threads):
+            while state.steps_left(self.settings):
+                self._train_block(state, rows)
+                if time.monotonic() >= deadline:
+                    break
+            state.tensors |= {name: now.clone() for name, now in self._model_tensors().items()}
+            if state.step == self.settings.steps:
+                state.tensors["final_loss"] = self.objective.loss_and_gradient()[0]
+        state.tensors = {name: tensor.cpu() for name, tensor in state.tensors.items()}
+        state.cpu_seconds += time.process_time() - clock
+        return state, {name: [torch.cat(pieces).cpu()] for name, pieces in rows.items()}
+
+    def _model_tensors(self) -> dict[str, Tensor]:
+        buffers = self.objective.problem.model.named_buffers()
+        return {"weights": self.objective.weights} | {f"model.{name}": b for name, b in buffers}
+
+    def _loaded(self, state: State) -> State:
+        """A copy of `state` on the model's device, with the model set to it."""
+        weights, settings, block = self.objective.weights, self.settings, self.arithmetic.block
+        tensors = state.tensors or self.start | {
+            "momentum_buffer": torch.zeros_like(weights),
+            "direction": torch.zeros_like(weights),
+            "past_gradients": weights.new_zeros(block + settings.max_lag, len(weights)),
+            "past_weights": weights.new_zeros(block + max(settings.taus, default=0), len(weights)),
+            "displacement": torch.zeros(len(settings.taus), dtype=torch.float64),
+        }
+        tensors = {name: tensor.to(weights.device, copy=True) for name, tensor in tensors.items()}
+        for name, tensor in self._model_tensors().items():
+            tensor.copy_(tensors[name])
+        return State(**{**vars(state), "tensors": tensors})
+
+    def _train_block(self, state: State, rows: Rows) -> None:
+        first, settings, weights = state.step, self.settings, self.objective.weights
+        buffer, past_gradients, past_weights = (
+            state.tensors[name] for name in ("momentum_buffer", "past_gradients", "past_weights")
+        )
+        # Seeding each block makes dropout the same for every run, wherever the run was paused.
+        torch.manual_seed(int(np.random.SeedSequence([settings.seed, first]).generate_state(1)[0]))
+        theta, m = self.ball.blocks(weights), self.ball.blocks(buffer)
+        lrs, momenta = [state.lr] * len(m), [state.momentum] * len(m)
+        losses, buffers = [], []
+        for step in range(first, min(first + self.arithmetic.block, settings.steps)):
+            loss, gradient = self.objective.loss_and_gradient()
+            if not math.isfinite((loss + gradient.sum()).item()):
+                state.diverged = True
+                break
+            if settings.every and step % settings.every == 0:
+                self._probe(state, rows)
+            past_gradients[step % len(past_gradients)] = gradient
+            past_weights[step % len(past_weights)] = weights
+            nsd_step(theta, m, self.ball.blocks(gradient), lrs, momenta, self.ball.ball)
+            losses.append(loss)
+            buffers.append(buffer.clone())
+            state.step += 1
+        if losses:
+            measured = self._measure(state, first, torch.stack(buffers))
+            for name, values in {"loss": torch.stack(losses), **measured}.items():
+                rows.setdefault(name, []).append(values)
+
+    def _measure(self, state: State, first: int, buffers: Tensor) -> dict[str, Tensor]:
+        """The norms of the steps from `first` on, in one batch. Adds to the displacements."""
+        steps, dual = torch.arange(first, state.step), torch.vmap(self.ball.dual)
+
+        def past(name: str, lag: int = 0) -> Tensor:
+            ring = state.tensors[name]
+            return ring.index_select(0, ((steps - lag) % len(ring)).to(ring.device))
+
+        weights = past("past_weights")
+        for index, tau in enumerate(self.settings.taus):
+            distances = (weights - past("past_weights", tau)).square_().sum(1).sqrt_()
+            state.tensors["displacement"][index] += distances[max(0, tau - first) :].sum()
+        gradients, lags = past("past_gradients"), range(1, self.settings.max_lag + 1)
+        differences = [dual(gradients - past("past_gradients", lag)) for lag in lags]
+        return {
+            "gradient_norm": dual(gradients),
+            "momentum_norm": dual(buffers),
+            "difference_norm": torch.stack(differences, dim=1),
+        }
+
+    def _probe(self, state: State, rows: Rows) -> None:
+        problem = self.objective.problem
+        loss = problem.parts if problem.chunked else problem.loss
+        try:
+            found = sharpness(problem.model, loss, self.settings.norm, state.tensors["direction"])
+        except FloatingPointError:  # the Hessian can overflow before the gradient does
+            measured = {"sharpness": math.nan, "sharpness_converged": 0.0}
+        else:
+            state.tensors["direction"] = found.direction
+            measured = {"sharpness": found.value, "sharpness_converged": float(found.converged)}
+        if problem.validation is not None:
+            measured["validation_loss"] = self.objective.validation_loss()
+        for name, value in measured.items():
+            rows.setdefault(name, []).append(torch.tensor([value], dtype=torch.float64))

@@ -1,0 +1,38 @@
+"""The paper's teacher–student problem (its section B.2)."""
+
+from itertools import pairwise
+
+import torch
+from torch import nn
+
+from nsdm_lib.core.checks import check_count
+from nsdm_lib.core.problem import Problem
+
+WIDTHS = (16, 32, 32, 1)
+
+
+def teacher_student(
+    samples: int = 4096, seed: int = 0, activation: type[nn.Module] = nn.Tanh
+) -> Problem:
+    """Fit a [16, 32, 32, 1] MLP to a random one of the same shape, by mean squared error.
+
+    The paper gives only the widths and the loss. Here the inputs are standard normal, the teacher
+    has weights N(0, 1/fan-in) and no biases, and the student has PyTorch's default start. One seed
+    gives the same teacher and student for every number of samples.
+    """
+    check_count("samples", samples)
+    check_count("seed", seed, least=0)
+
+    def network() -> nn.Sequential:
+        layers = [part for pair in pairwise(WIDTHS) for part in (nn.Linear(*pair), activation())]
+        return nn.Sequential(*layers[:-1])
+
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        torch.default_generator.manual_seed(seed)
+        teacher, student = network(), network()
+        for layer in teacher:
+            if isinstance(layer, nn.Linear):
+                layer.weight.normal_(std=layer.in_features**-0.5)
+                layer.bias.zero_()
+        inputs = torch.randn(samples, WIDTHS[0])
+        return Problem(student, inputs, teacher(inputs), nn.MSELoss())
