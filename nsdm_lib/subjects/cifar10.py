@@ -50,7 +50,7 @@ def cifar10(
 
 
 def download(url: str = URL, checksum: str = CHECKSUM, cache: str | Path | None = None) -> Path:
-    """Fetch the archive (170 MB) into `cache`, unless a copy with this checksum is already there."""
+    """Fetch the archive (170 MB) into `cache`, unless a copy with this checksum is there."""
     folder = pooch.os_cache("nsdm") if cache is None else cache
     try:
         return Path(

@@ -21,14 +21,14 @@ MEASURES = ("training_loss", "training_accuracy", "validation_loss", "validation
 
 
 def triangular_schedule(peak: float, rise: int, steps: int) -> NDArray[np.float64]:
-    """η_k, linear from 0 up to `peak` over `rise` steps and back to 0, read at each step's middle."""
+    """η_k at each step's middle: linear from 0 to `peak` over `rise` steps, and then back to 0."""
     if not 0 < rise < steps:
         raise ValueError(f"the rise must take between 0 and {steps} steps, not {rise}")
     return np.interp(np.arange(steps) + 0.5, [0, rise, steps], [0, peak, 0])
 
 
 def heavy_ball_settings(step_sizes: NDArray[np.float64], mu: float) -> list[dict[str, float]]:
-    """What `torch.optim.SGD` needs at each step to take θ_{k+1} = θ_k − η_k g_k + μ(θ_k − θ_{k−1}).
+    """What `torch.optim.SGD` needs at each step for θ_{k+1} = θ_k − η_k g_k + μ(θ_k − θ_{k−1}).
 
     With a fixed `momentum` its last term is μ (η_k / η_{k−1}) (θ_k − θ_{k−1}) instead, so step k is
     given the momentum μ η_{k−1} / η_k.

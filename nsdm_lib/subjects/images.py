@@ -33,7 +33,7 @@ def image_sets(
     """The first `images` of "cifar10" or "digits" for training, and `held_out` others.
 
     Each is averaged down to `side` pixels square, and each colour is standardised by the training
-    images' mean and deviation. The grey digits fill all three colours, so the networks are the same.
+    images' mean and deviation. The grey digits fill all three colours, so one network fits both.
     """
     if dataset == "cifar10":
         parts = [cifar10("train", images, source), cifar10("test", held_out, source)]
@@ -55,7 +55,7 @@ def image_sets(
 
 
 def crop_and_flip(inputs: Tensor, generator: torch.Generator, margin: int = 4) -> Tensor:
-    """Shift each image by up to `margin` pixels, reflecting at its border, and mirror half of them."""
+    """Shift each image by up to `margin` pixels, reflecting at the border, and mirror half."""
     count, _, side, _ = inputs.shape
     rows, columns = torch.randint(2 * margin + 1, (2, count, 1), generator=generator)
     rows, columns = rows + torch.arange(side), columns + torch.arange(side)

@@ -1,23 +1,17 @@
 """Datasets on disk, as compressed netCDF."""
 
-import os
 from pathlib import Path
 
 import xarray as xr
+
+from nsdm_lib.core.atomic import replacing
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:
     """Leave at `path` either all of `content` or whatever was there before."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.tmp")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as draft:
+        draft.write_bytes(content)
 
 
 def write_dataset(dataset: xr.Dataset, path: Path) -> None:

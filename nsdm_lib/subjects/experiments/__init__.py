@@ -19,18 +19,16 @@ in `workspace.part(key, function, ...)`. Work given to `joblib.Parallel()` follo
 import importlib
 import pkgutil
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import xarray as xr
 
 from nsdm_lib.subjects.netcdf import read_dataset, write_dataset
 
 
-@dataclass(frozen=True)
-class Workspace:
+class Workspace(NamedTuple):
     """Where an experiment runs; none of this belongs to its settings.
 
     `data` is the user's copy of a data set, and `checkpoints` is None in a live run.

@@ -51,7 +51,7 @@ def run(
     methods: dict[str, dict[str, float]],
     **recipe: Any,
 ) -> xr.Dataset:
-    """Losses and accuracies over (`method`, `seed`, `epoch`). A seed fixes the start and batches."""
+    """Losses and accuracies over (`method`, `seed`, `epoch`). A seed fixes start and batches."""
     sets = image_sets(dataset, images, held_out, side, workspace.data)
 
     def one_run(seed: int, method: str) -> xr.Dataset:

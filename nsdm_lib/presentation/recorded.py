@@ -1,0 +1,41 @@
+"""Experiments on a page: the note that marks a figure as recorded, and the live run beside it."""
+
+import json
+from html import escape
+from typing import Any
+
+import xarray as xr
+from IPython.display import display
+
+from nsdm_lib.presentation.cache import cached
+from nsdm_lib.subjects.experiments import Workspace, find, settings_of
+
+
+def recorded_note(recorded: xr.Dataset) -> None:
+    """Display where a recorded run came from. It goes directly under the run's figure."""
+    facts = recorded.attrs
+    if "recording_format" not in facts:
+        raise ValueError("this dataset was not recorded; `recording.load` returns one that was")
+    scale, command, commit, machine = (
+        escape(facts[key]) for key in ("scale", "command", "commit", "machine")
+    )
+    cpu, wall = (duration_text(facts[key]) for key in ("cpu_seconds", "wall_seconds"))
+    html = (
+        f'<p class="recorded-note"><strong>Recorded run</strong> at the scale “{scale}”, by '
+        f"<code>{command}</code>. Commit <code>{commit}</code>; {machine}; "
+        f"{cpu} of CPU time in {wall} on the clock.</p>"
+    )
+    display({"text/html": html, "text/plain": f"Recorded by {facts['command']}"}, raw=True)
+
+
+def duration_text(seconds: float) -> str:
+    """A duration in seconds, minutes or hours, whichever reads best."""
+    if seconds < 100:
+        return f"{seconds:.0f}\u00a0s"
+    return f"{seconds / 60:.0f}\u00a0min" if seconds < 7200 else f"{seconds / 3600:.1f}\u00a0h"
+
+
+def cached_live(name: str, **changes: Any) -> xr.Dataset:
+    """`recording.run_live`, computed only once for each state of the experiment's code."""
+    chosen = settings_of(name, "live") | changes
+    return cached(find(name).run, Workspace(), **chosen).assign_attrs(settings=json.dumps(chosen))

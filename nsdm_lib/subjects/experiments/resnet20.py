@@ -1,0 +1,57 @@
+"""NormGD-M on ResNet-20 with GroupNorm, full batch, at five momenta (the paper's Figure 8)."""
+
+from typing import Any
+
+import xarray as xr
+from torch.nn.functional import cross_entropy
+
+from nsdm_lib import Problem, sweep
+from nsdm_lib.subjects.experiments import Workspace
+from nsdm_lib.subjects.images import image_sets
+from nsdm_lib.subjects.resnets import resnet20
+
+_PAPER = {
+    "dataset": "cifar10",
+    "images": 5_000,
+    "held_out": 1_000,
+    "side": 32,
+    "chunk_size": 250,
+    "lr": 5e-4,
+    "momenta": [0, 0.5, 0.9, 0.95, 0.99],
+    "steps": 20_000,
+    "every": 100,
+    "window": 40,
+}
+SCALES = {
+    "live": _PAPER
+    | {"dataset": "digits", "images": 32, "held_out": 200, "side": 8}
+    | {"lr": 1e-2, "steps": 200, "every": 40, "window": 4},
+    # Fewer and longer steps, with the paper's path length: lr × steps = 10.
+    "book": _PAPER
+    | {"images": 1_000, "side": 8}
+    | {"lr": 8e-3, "steps": 1_250, "every": 50, "window": 10},
+    "paper": _PAPER,
+}
+
+
+def run(
+    workspace: Workspace,
+    *,
+    dataset: str,
+    images: int,
+    held_out: int,
+    side: int,
+    chunk_size: int,
+    window: int,
+    **options: Any,
+) -> xr.Dataset:
+    """A sweep's diagnostics at lag 1, with each `window` of steps thinned to its median."""
+    training, validation = image_sets(dataset, images, held_out, side, workspace.data)
+    model = resnet20().to(workspace.device)
+    problem = Problem(model, *training, cross_entropy, validation, chunk_size)
+    out = workspace.folder("sweep")
+    # Convolutions gain nothing from being compiled.
+    runs = sweep(
+        problem, **options, max_lag=1, taus=[1], out=out, compiled=False, progress=out is not None
+    )
+    return runs.drop_dims("tau").squeeze("lag", drop=True).coarsen(step=window).median()
