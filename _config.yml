@@ -21,6 +21,7 @@ sphinx:
     - sphinx-mathjax-offline
   local_extensions:
     chapter_markup: book/_ext
+    downloads: book/_ext
     execution: book/_ext
     paper_numbers: book/_ext
   config:

@@ -2,16 +2,26 @@
 
 myst-nb's cache looks at the cells alone. So each page gets a cache of its own, in a folder named
 for the fingerprint of the library modules, recorded results and requirements that it uses.
+Pages execute side by side, as many at once as the environment variable JOBS says.
 """
 
+import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import jupytext
 from fingerprint import fingerprint
+from myst_nb.core.config import NbParserConfig
+from myst_nb.core.execute import create_client
+from myst_nb.core.read import create_nb_reader
 from sphinx.application import Sphinx
 from sphinx.config import Config
 from sphinx.environment import BuildEnvironment
+from sphinx.util import logging
+
+logger = logging.getLogger(__name__)
 
 
 def read_listed_pages_only(app: Sphinx, config: Config) -> None:
@@ -28,23 +38,43 @@ def cache_folder(env: BuildEnvironment, page: str) -> Path:
 
 
 def outdated_pages(app: Sphinx, env: BuildEnvironment, *_: set[str]) -> list[str]:
-    """The pages whose stored doctree was read from another cache folder than is due now."""
-    used = vars(env).setdefault("cache_folders", {})
-    return [page for page in env.found_docs if used.get(page) != cache_folder(env, page)]
+    """Choose each page's cache folder, and name the pages that were last read from another."""
+    used = vars(env).get("cache_folders", {})
+    due = vars(env)["cache_folders"] = {page: cache_folder(env, page) for page in env.found_docs}
+    return [page for page in due if used.get(page) != due[page]]
+
+
+def page_config(env: BuildEnvironment, page: str) -> NbParserConfig:
+    folder = vars(env)["cache_folders"][page]
+    return vars(env)["mystnb_config"].copy(execution_cache_path=str(folder))
+
+
+def execute(env: BuildEnvironment, page: str) -> None:
+    """Fill the page's cache unless it has these cells already, and delete its older caches."""
+    path, config = env.doc2path(page), page_config(env, page)
+    text = Path(path).read_text("utf-8")
+    reader = create_nb_reader(path, vars(env)["myst_config"], config, text)
+    if reader is None:  # Plain Markdown.
+        return
+    folder = Path(config.execution_cache_path)
+    for stale in set(folder.parent.glob("*")) - {folder}:
+        shutil.rmtree(stale)
+    with create_client(reader.read(text), path, config, logger, reader.read_fmt) as client:
+        logger.info(f"{page}: its cells took {client.exec_metadata['runtime']:.0f} s")
+
+
+def execute_all(app: Sphinx, env: BuildEnvironment, pages: list[str]) -> None:
+    with ThreadPoolExecutor(int(os.environ.get("JOBS", 1))) as pool:
+        list(pool.map(partial(execute, env), pages))
 
 
 def select_cache(app: Sphinx, page: str, source: list[str]) -> None:
-    """Point myst-nb at the page's cache, and delete its older ones."""
-    folder = cache_folder(app.env, page)
-    for stale in set(folder.parent.glob("*")) - {folder}:
-        shutil.rmtree(stale)
-    state = vars(app.env)
-    state["cache_folders"][page] = folder
-    state["mystnb_config"] = state["mystnb_config"].copy(execution_cache_path=str(folder))
+    vars(app.env)["mystnb_config"] = page_config(app.env, page)
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("config-inited", read_listed_pages_only, priority=950)  # Once _toc.yml is read.
     app.connect("env-get-outdated", outdated_pages)
+    app.connect("env-before-read-docs", execute_all)
     app.connect("source-read", select_cache)
     return {"parallel_read_safe": False}

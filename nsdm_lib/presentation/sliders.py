@@ -14,6 +14,7 @@ import numpy as np
 from IPython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
 
 from nsdm_lib.presentation.markup import (
     figure_html,
@@ -97,21 +98,24 @@ class _Frames:
     def __init__(self, draw: Callable[..., Figure], controls: dict[str, Choice]) -> None:
         self.draw, self.controls = draw, controls
         self.start = tuple(control.start for control in controls.values())
-        self.opening = draw(**self._values(self.start))
-        self.images = {self.start: image_uri(self.opening, _DPI)}
+        self.opening = self._figure(self.start)
+        self.images = {self.start: _frame_uri(self.opening)}
 
-    def _values(self, positions: tuple[int, ...]) -> dict[str, Any]:
+    def _figure(self, positions: tuple[int, ...]) -> Figure:
         pairs = zip(self.controls.items(), positions, strict=True)
-        return {name: control.values[position] for (name, control), position in pairs}
+        values = {name: control.values[position] for (name, control), position in pairs}
+        try:
+            figure = self.draw(**values)
+        except Exception as error:
+            error.add_note(f"while drawing the frame for {values}")
+            raise
+        if not isinstance(figure, Figure):
+            raise TypeError(f"draw must return a matplotlib Figure, not {type(figure).__name__}")
+        return figure
 
     def __getitem__(self, positions: tuple[int, ...]) -> str:
         if positions not in self.images:
-            values = self._values(positions)
-            try:
-                self.images[positions] = image_uri(self._align(self.draw(**values)), _DPI)
-            except Exception as error:
-                error.add_note(f"while drawing the frame for {values}")
-                raise
+            self.images[positions] = _frame_uri(self._align(self._figure(positions)))
         return self.images[positions]
 
     def _align(self, figure: Figure) -> Figure:
@@ -119,7 +123,20 @@ class _Frames:
             figure.set_layout_engine("none")
             for axes, model in zip(figure.axes, self.opening.axes, strict=True):
                 axes.set_position(model.get_position(original=True))
+                for axis, fixed in (axes.xaxis, model.xaxis), (axes.yaxis, model.yaxis):
+                    to_figure = fixed.label.get_transform() - self.opening.transFigure
+                    x, y = to_figure.transform(fixed.label.get_position())
+                    axis.set_label_coords(x, y, figure.transFigure)
         return figure
+
+
+def _frame_uri(figure: Figure) -> str:
+    """The frame's image, without the minor ticks of long log axes, which double its cost."""
+    for axes in figure.axes:
+        for axis in axes.xaxis, axes.yaxis:
+            if axis.get_scale() == "log" and np.ptp(np.log10(axis.get_view_interval())) >= 2:
+                axis.set_minor_locator(NullLocator())
+    return image_uri(figure, _DPI)
 
 
 def explore(draw: Callable[..., Figure], *, caption: str, alt: str, **controls: Choice) -> None:

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import matplotlib as mpl
+from cycler import cycler
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
@@ -22,7 +23,7 @@ mpl.rcParams.update(
         "text.color": INK,
         "axes.edgecolor": GREY,
         "axes.labelcolor": INK,
-        "axes.prop_cycle": mpl.cycler(color=[BLUE, ORANGE, GREEN, RED, PURPLE, INK]),
+        "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, RED, PURPLE, INK]),
         "axes.spines.right": False,
         "axes.spines.top": False,
         "axes.titlelocation": "left",
@@ -49,7 +50,7 @@ def beta_colour(beta: float) -> str:
     if not 0 <= beta < 1:
         raise ValueError(f"beta must lie in [0, 1), not {beta}")
     depth = min(-math.log10(1 - beta) / 3, 1.0)
-    return to_hex(mpl.colormaps["viridis"](0.92 * depth**0.7))
+    return to_hex(mpl.colormaps["viridis"](0.92 * depth**0.5))
 
 
 def panels(
