@@ -92,11 +92,7 @@ class Spectral:
 
     def oracle(self, v: Blocks) -> list[Tensor]:
         """−U Vᵀ for each block U Σ Vᵀ."""
-        matrices = (_rescaled([block])[1][0].flatten(1) for block in v)
-        return [
-            polar_factor(matrix, self.precision).neg_().reshape(block.shape)
-            for matrix, block in zip(matrices, v, strict=True)
-        ]
+        return [polar_factor(b.flatten(1), self.precision).neg_().reshape(b.shape) for b in v]
 
 
 Norm = L2 | Linf | Spectral

@@ -7,12 +7,13 @@ from torch import Tensor
 def polar_factor(matrix: Tensor, precision: torch.dtype) -> Tensor:
     """U Vᵀ for the singular value decomposition U Σ Vᵀ of `matrix`, over its numerical rank.
 
-    The entries should be at most 1 in size. They were rounded to `precision`, so a singular value
-    that rounding alone could have made is left out: the factor would blow it up to 1.
+    The entries were rounded to `precision`, so a singular value that rounding alone could have
+    made is left out: the factor would blow it up to 1.
     """
     if matrix.shape[0] > matrix.shape[1]:
         return polar_factor(matrix.T, precision).T
     wide = matrix.double()
+    wide = wide / wide.abs().amax().clamp_min(torch.finfo(wide.dtype).tiny)
     # Sums leave a few units of error, which may line up. Storage leaves independent errors, whose
     # spectral norm is near that of their longest row plus that of their longest column.
     from_sums = 4 * torch.finfo(matrix.dtype).eps * wide.norm()

@@ -25,7 +25,7 @@ def square_wave_gain(momentum: Any, half_period: Any = 1) -> Any:
 def buffer_ratio(
     momentum: Any, gradient_norm: Any, momentum_norm: Any, half_period: Any = 1
 ) -> Any:
-    """B = (1−βᵏ)/(1+βᵏ) · ‖g‖∗/‖m‖∗. At k = 1 it is 1 if the gradient does nothing but alternate."""
+    """B = (1−βᵏ)/(1+βᵏ) · ‖g‖∗/‖m‖∗. At k = 1 it is 1 for a gradient that only alternates."""
     return square_wave_gain(momentum, half_period) * gradient_norm / momentum_norm
 
 

@@ -16,7 +16,6 @@ from nsdm_lib.core.norms import L2, Blocks
 
 TOLERANCE = 1e-4
 MAX_PRODUCTS = 300
-RESTARTS = 6
 # A warm start gets a random part this long, so that it can find an eigenvalue that has overtaken
 # the one it knows.
 STIR = 0.05
@@ -51,7 +50,7 @@ def sharpness(
     *,
     tolerance: float = TOLERANCE,
     max_products: int = MAX_PRODUCTS,
-    restarts: int = RESTARTS,
+    restarts: int | None = None,
 ) -> Sharpness:
     """sup dᵀHd over ‖d‖ ≤ 1, where H is the Hessian of `loss` in the trainable parameters.
 
@@ -66,7 +65,8 @@ def sharpness(
         tolerance: Relative: the residual in "l2", and the last step's gain otherwise.
         max_products: The most Hessian products for one search. "l2" makes one search.
         restarts: Outside "l2", a call without `start` searches from the top eigenvector and from
-            this many random corners of the ball. A call with `start` tries one of them.
+            this many random corners of the ball. A call with `start` tries one of them. The
+            default is 4, and up to 64 on a tiny model, whose local maxima differ more.
 
     Example:
         >>> model = nn.Linear(2, 1, bias=False)
@@ -75,7 +75,8 @@ def sharpness(
         [3.0, 4.0]
     """
     check_count("max_products", max_products)
-    check_count("restarts", restarts, least=0)
+    if restarts is not None:
+        check_count("restarts", restarts, least=0)
     if not 0 < tolerance < 1:
         raise ValueError(f"tolerance must be in (0, 1), not {tolerance!r}")
     parameters = trainable(model)
@@ -95,7 +96,7 @@ def steepest_curvature(
     start: Tensor | None,
     tolerance: float = TOLERANCE,
     max_products: int = MAX_PRODUCTS,
-    restarts: int = RESTARTS,
+    restarts: int | None = None,
 ) -> Maximum:
     """The search behind `sharpness`, for any symmetric `product` on flat vectors."""
     dtypes = [parameter.dtype for parameter in parameters]
@@ -111,6 +112,8 @@ def steepest_curvature(
         first = noise() if start is None else ball.oracle(start) + STIR * ball.oracle(noise())
         best = top_eigenpair(product, first, tolerance, max_products)
     else:
+        if restarts is None:
+            restarts = min(64, max(4, 2048 // size))
         if start is None:  # the eigenvector only picks a corner, so it can be rough
             start = top_eigenpair(product, noise(), tolerance**0.5, max_products).direction
         else:

@@ -1,5 +1,6 @@
 """The paper's teacher–student problem (its section B.2)."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
@@ -8,23 +9,24 @@ from torch import nn
 from nsdm_lib.core.checks import check_count
 from nsdm_lib.core.problem import Problem
 
-WIDTHS = (16, 32, 32, 1)
-
 
 def teacher_student(
-    samples: int = 4096, seed: int = 0, activation: type[nn.Module] = nn.Tanh
+    samples: int = 4096, seed: int = 0, widths: Sequence[int] = (16, 32, 32, 1)
 ) -> Problem:
-    """Fit a [16, 32, 32, 1] MLP to a random one of the same shape, by mean squared error.
+    """Fit an MLP to a random one of the same `widths`, by mean squared error.
 
-    The paper gives only the widths and the loss. Here the inputs are standard normal, the teacher
-    has weights N(0, 1/fan-in) and no biases, and the student has PyTorch's default start. One seed
-    gives the same teacher and student for every number of samples.
+    The paper gives only the widths and the loss. Here the activation is tanh, the inputs are
+    standard normal, the teacher has weights N(0, 1/fan-in) and no biases, and the student has
+    PyTorch's default start. One seed gives the same two networks for every number of samples.
     """
     check_count("samples", samples)
     check_count("seed", seed, least=0)
+    check_count("the number of widths", len(widths), least=2)
+    for width in widths:
+        check_count("each width", width)
 
     def network() -> nn.Sequential:
-        layers = [part for pair in pairwise(WIDTHS) for part in (nn.Linear(*pair), activation())]
+        layers = [part for pair in pairwise(widths) for part in (nn.Linear(*pair), nn.Tanh())]
         return nn.Sequential(*layers[:-1])
 
     with torch.random.fork_rng(devices=[]), torch.no_grad():
@@ -34,5 +36,5 @@ def teacher_student(
             if isinstance(layer, nn.Linear):
                 layer.weight.normal_(std=layer.in_features**-0.5)
                 layer.bias.zero_()
-        inputs = torch.randn(samples, WIDTHS[0])
+        inputs = torch.randn(samples, widths[0])
         return Problem(student, inputs, teacher(inputs), nn.MSELoss())

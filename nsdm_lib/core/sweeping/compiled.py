@@ -47,12 +47,15 @@ def compile_gradient(problem: Problem, weights: Tensor) -> Callable[[], tuple[Te
         return share * problem.criterion(outputs, targets).reshape(())
 
     def compiled(inputs: Tensor, targets: Tensor, share: float) -> Callable[..., list[Tensor]]:
-        # Tracing first turns both passes into one plain graph, which runs without autograd.
+        # Tracing turns both passes into one plain graph. Handing that straight to the compiler
+        # saves the guards that `torch.compile` checks on every call, a tenth of a small step.
+        from torch import _inductor  # which takes a second, so only when it is needed
+
         traced = make_fx(
             lambda w, x, y: torch.func.grad_and_value(part)(w, x, y, share),
             decomposition_table={torch.ops.aten.tanh.default: rational_tanh},
         )(weights, inputs, targets)
-        return torch.compile(traced, dynamic=False, fullgraph=True)
+        return _inductor.compile(traced, [weights, inputs, targets])  # type: ignore[return-value]
 
     by_length: dict[int, Callable[..., list[Tensor]]] = {}
 

@@ -37,4 +37,4 @@ def claimed(folder: Path) -> Iterator[Path]:
 def write_result(folder: Path, runs: xr.Dataset) -> None:
     """Store the finished sweep as netCDF."""
     with replacing(folder / RESULT) as draft:
-        draft.write_bytes(runs.to_netcdf(engine="h5netcdf"))
+        runs.to_netcdf(draft, engine="h5netcdf")

@@ -44,6 +44,7 @@ def as_dataset(progress: Progress, problem: Problem, keep_weights: bool) -> xr.D
     ]
     grid = [each[first : first + count] for first in range(0, len(each), count)]
     runs = xr.combine_nested(grid, ["lr", "momentum"], data_vars="all")
+    runs = runs.transpose("lr", "momentum", ...)
     return runs.assign_coords(lr=settings.lrs, momentum=settings.momenta).assign_attrs(
         norm=settings.norm,
         seed=settings.seed,
