@@ -26,4 +26,6 @@ def polar_factor(matrix: Tensor, precision: torch.dtype) -> Tensor:
     # eigenvectors cost less than the decomposition itself: U Vᵀ = U Σ⁻¹ Uᵀ A.
     squares, left = torch.linalg.eigh(wide @ wide.T)
     inverse = torch.where(squares > noise**2, squares.rsqrt(), 0.0)
-    return ((left * inverse) @ left.T @ wide).to(matrix.dtype)
+    factor = ((left * inverse) @ left.T @ wide).to(matrix.dtype)
+    # Values just above the noise come out as 1 ± 0.001. One Newton step squares that error.
+    return torch.addmm(factor, factor @ factor.T, factor, beta=1.5, alpha=-0.5)

@@ -1,4 +1,4 @@
-"""A sweep with `out=` survives kills, full disks and lost workers, and never takes a wrong folder."""
+"""A sweep survives kills, full disks and lost workers, and never takes a wrong folder."""
 
 import errno
 import os

@@ -1,0 +1,109 @@
+"""The paper's four panels, for a sweep or for a monitor's history."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from nsdm_lib.core.summaries import onset
+from nsdm_lib.presentation.style import BLUE, GUIDE, beta_colour, panels
+
+POINTS = 250  # of a curve over `step`
+
+# Each variable's title and axis label.
+LABELS = {
+    "loss": ("Loss", "$f(\\theta_t)$"),
+    "validation_loss": ("Validation loss", "held-out loss"),
+    "gradient_norm": ("Gradient norm", "$\\|g_t\\|_*$"),
+    "sharpness": ("Sharpness", "$\\max\\, d^\\top H d$"),
+    "sharpness_ratio": ("Sharpness ratio", "$S_t$"),
+    "stability_ratio": ("Stability ratio", "$S^m_t$"),
+    "flip_ratio": ("Flip ratio", "$R_{t,1}$"),
+    "buffer_ratio": ("Buffer ratio", "$B_t$"),
+}
+
+# Each panel shows the first of its variables that was measured.
+PANELS = (
+    ("loss", "gradient_norm"),
+    ("sharpness_ratio", "sharpness"),
+    ("flip_ratio",),
+    ("buffer_ratio", "gradient_norm"),
+)
+
+
+def thinned(values: xr.DataArray) -> xr.DataArray:
+    """Means over blocks of an even number of steps, so that a zigzag is not drawn as a smear."""
+    width = 2 * (values.sizes.get("step", 0) // (2 * POINTS))
+    if not width:
+        return values
+    return values.coarsen(step=width, boundary="trim").mean()  # type: ignore[attr-defined]
+
+
+def each_run(runs: xr.Dataset) -> list[tuple[xr.Dataset, dict[str, Any]]]:
+    """Each run, with its colour and label."""
+    if runs.sizes.get("lr", 1) > 1:
+        raise ValueError("these runs have several step sizes; pick one with runs.sel(lr=...)")
+    runs = runs.squeeze("lr") if "lr" in runs.dims else runs
+    if "momentum" not in runs.coords:
+        return [(runs, {"color": BLUE})]
+    runs = runs if "momentum" in runs.dims else runs.expand_dims("momentum")
+    return [
+        (runs.sel(momentum=beta), {"color": beta_colour(beta), "label": f"β = {beta:g}"})
+        for beta in runs.momentum.values
+    ]
+
+
+def draw_curves(axes: Axes, runs: xr.Dataset, name: str) -> None:
+    """One variable of every run against the step, with the level 1 marked if it is a ratio."""
+    for run, style in each_run(runs):
+        values = thinned(run[name].isel(lag=0) if "lag" in run[name].dims else run[name])
+        if name in ("sharpness", "sharpness_ratio", "stability_ratio"):
+            values = values.where(run.get("sharpness_converged", True))
+        axes.plot(values[values.dims[0]], values, linewidth=1.4, **style)
+    title, label = LABELS[name]
+    axes.set(title=title, ylabel=label)
+    if name.endswith("ratio"):
+        axes.axhline(1, **GUIDE)
+    if name == "flip_ratio":
+        axes.set_ylim(-0.03, 1.05)
+    elif (runs[name].fillna(1) >= 0).all() and (runs[name] > 0).any():
+        axes.set_yscale("log", nonpositive="mask")
+
+
+def momentum_legend(figure: Figure, axes: Axes) -> None:
+    """The labelled curves of `axes`, in rows above the figure."""
+    handles, labels = axes.get_legend_handles_labels()
+    if handles:
+        columns = len(handles) if len(handles) <= 5 else 4
+        figure.legend(handles, labels, loc="outside upper center", ncols=columns, handlelength=1.2)
+
+
+def four_panels(runs: xr.Dataset, *, onsets: bool = False) -> Figure:
+    """The loss, the sharpness ratio S, the flip ratio R and the buffer ratio B, against the step.
+
+    Where one was not measured, the gradient norm or the plain sharpness stands in for it. Long
+    runs are drawn as means over blocks of steps, and probes that did not converge are left out.
+
+    Args:
+        runs: The result of `sweep` at one step size, or of `Monitor.history`.
+        onsets: Mark the paper's onset t_sat of each run with a vertical line.
+    """
+    figure, grid = panels(2, 2, sharex=True)
+    unused = [name for name in LABELS if name in runs and runs[name].notnull().any()]
+    for axes, names in zip(grid.flat, PANELS, strict=True):
+        if (name := next((name for name in names if name in unused), None)) is None:
+            axes.set(title=LABELS[names[0]][0], yticks=[])
+            axes.text(0.5, 0.5, "not measured", ha="center", transform=axes.transAxes)
+            continue
+        unused.remove(name)
+        draw_curves(axes, runs, name)
+        for run, style in each_run(runs) if onsets else ():
+            if np.isfinite(step := onset(run.sharpness_ratio).item()):
+                axes.axvline(step, **GUIDE | {"color": style["color"]})
+    for axes in grid[1]:
+        axes.set_xlabel("step $t$")
+        axes.locator_params("x", nbins=4)
+    momentum_legend(figure, grid[0, 0])
+    return figure
