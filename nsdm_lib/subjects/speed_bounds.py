@@ -54,7 +54,7 @@ def speed_floor(rho: ArrayLike, beta: ArrayLike) -> Floats:
 
 
 def global_threshold(beta: Any) -> Any:
-    """ρ_g = (√(2β) + √(1 + β))², the larger root of Δ. Below it every orbit settles on the floor."""
+    """ρ_g = (√(2β) + √(1 + β))², the larger root of Δ. Below it the floor attracts all."""
     return (square_root(2 * beta) + square_root(1 + beta)) ** 2
 
 

@@ -1,0 +1,671 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# (average-speed)=
+# # Momentum is faster on average
+#
+# [The last chapter](#stable-window) showed that momentum can hold the iterate on the valley's floor.
+# That result is local. It says nothing of a step that is too long for the floor to be stable, or of a
+# start high up the wall.
+#
+# Does momentum still help when it *cannot* stop the oscillation? Race it against NormGD.
+
+# %% tags=["hide-input"]
+from functools import partial
+
+import numpy as np
+import sympy
+import torch
+from IPython.display import display
+from sympy import Abs, And, Eq, Min, Rational, Symbol, sqrt, symbols
+
+from nsdm_lib.presentation.figures import average_speed as figures
+from nsdm_lib.presentation.page import quote, show, table
+from nsdm_lib.presentation.proofs import counterexample, identity, inequality
+from nsdm_lib.presentation.sliders import Choice, explore
+from nsdm_lib.subjects import valley
+from nsdm_lib.subjects.averages import running_averages, running_mean
+from nsdm_lib.subjects.speed_bounds import (
+    convexity_constant,
+    guaranteed_gain,
+    shrinkage,
+    uncapped_gain,
+)
+
+explore(
+    figures.race,
+    beta=Choice(
+        [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9], start=0.5, label=r"momentum $\beta$"
+    ),
+    rho=Choice([4, 10, 16], start=10, label=r"scaled step $\rho$"),
+    caption=r"**Momentum need not stop the zigzag to gain from it.** Left: what each method normalises, "
+    "late in the run. Momentum averages much of the zigzag away. Right: more of each step is then left "
+    "for moving along the valley. The dashed line is the speed that this chapter proves for momentum. "
+    "It is steeper than NormGD's, but by too little to see.",
+    alt="Two zigzags, the one with momentum smaller, and two rising lines, the one with momentum steeper.",
+)
+
+# %% [markdown]
+# It does help. This chapter proves so for every start and every $\beta$, without knowing where the
+# orbit ends up. Then it measures how much of the gain the proof captures, which is very little.
+#
+# ## The claim
+#
+# We stay in [the valley](#normgd-valley) $f(x,y)=Lx^2/2-by$, with the scaled position $z=Lx/b$, the
+# scaled step $\rho=\eta L/b$ and the momentum $m=b\,(p,-q)$, which starts at zero. By
+# {prf:ref}`nsd-6`, NormGD advances by $2b/L$ a step in the long run if $\rho>2$, unless it starts in a
+# countable exceptional set $\mathcal E_\rho$.
+#
+# :::{prf:theorem} Momentum outruns NormGD
+# :label: nsd-1
+#
+# Let $\rho>2$ and $0<\beta<1$. Start NormGD-M and NormGD from one point, with $z_0\notin\mathcal E_\rho$,
+# and call their positions along the valley $y^M_t$ and $y^G_t$. Then
+#
+# $$
+# \liminf_{N\to\infty}\frac{y^M_N-y^G_N}{N}\;\ge\;\eta\min\Bigl\{1,\frac{2}{\rho\,\kappa_{\rho,\beta}}\Bigr\}-\frac{2b}{L}\;>\;0,
+# $$ (eq-nsd-23)
+#
+# where
+#
+# $$
+# \kappa_{\rho,\beta}=\frac{1+\beta}{1+\beta+\beta\rho\,m_{\rho,\beta}}<1,\qquad
+# m_{\rho,\beta}=\frac{1}{4\bigl(1+4\rho^2/(1-\beta)^2\bigr)^{3/2}}.
+# $$ (eq-nsd-20)
+# :::
+#
+# In words: momentum is at least as fast as NormGD would be in a valley whose sharpness $L$ had been
+# shrunk by the factor $\kappa_{\rho,\beta}$. This is the main theorem of {cite}`nsd2026`, and the proof
+# below follows its route, in four moves.
+#
+# 1. **The orbit is bounded**, so anything that telescopes averages to zero.
+# 2. **Two energy balances** then tie the size of the oscillation to the force that drives it.
+# 3. **Convexity** shows that momentum adds a loss to one of those balances, so the oscillation is smaller.
+# 4. **A smaller oscillation** leaves more of each unit step for progress.
+#
+# Every step carries a mark: <span class="proof-badge sympy">sympy</span> for an identity,
+# <span class="proof-badge z3">z3</span> for an inequality decided over all real numbers, and
+# <span class="proof-badge prose">prose</span> for an argument that you must check yourself.
+#
+# ## Momentum is a heavy ball
+#
+# Step $t$ updates the momentum to $(p_{t+1},q_{t+1})$ and divides it by its length. We name the parts.
+#
+# | symbol | definition | meaning |
+# | --- | --- | --- |
+# | $F_t$ | $\sqrt{p_{t+1}^2+q_{t+1}^2}$ | the momentum's length |
+# | $\phi_t$ | $p_{t+1}/F_t$ | the part of the step across the valley: $z_{t+1}=z_t-\rho\phi_t$ |
+# | $\psi_t$ | $q_{t+1}/F_t$ | the part along it, the *speed*: $y_{t+1}=y_t+\eta\psi_t$ |
+# | $v_t$ | $p_{t+1}-p_t$ | the change in the sharp momentum |
+# | $d_t$ | $z_t-p_t$ | how far the momentum lags behind the gradient |
+#
+# The step has unit length, so $\phi_t^2+\psi_t^2=1$: what goes across is lost along. Eqs.
+# {eq}`eq-nsd-8` and {eq}`eq-nsd-9` become
+#
+# $$
+# p_{t+1}=z_t-\beta d_t,\qquad d_{t+1}=\beta d_t-\rho\phi_t,
+# $$ (eq-nsd-13)
+#
+# $$
+# p_{t+2}=(1+\beta)p_{t+1}-\beta p_t-(1-\beta)\rho\,\phi_t,
+# $$ (eq-nsd-14)
+#
+# $$
+# v_{t+1}=\beta v_t-(1-\beta)\rho\,\phi_t.
+# $$ (eq-nsd-15)
+#
+# Read Eq. {eq}`eq-nsd-15` as a ball at position $p$ with velocity $v$. Friction keeps a share $\beta$
+# of the velocity, and the force $-\phi$ pulls the ball back to zero.
+#
+# To check these, we hand symbols to `valley.step`, the function that also runs every simulation.
+
+# %%
+rho, beta = symbols("rho beta", positive=True)
+z, p, q, phi, v, d, F = symbols("z_t p_t q_t phi_t v_t d_t F_t")
+z1, p1, q1, v1, d1, p2 = symbols("z_{t+1} p_{t+1} q_{t+1} v_{t+1} d_{t+1} p_{t+2}")
+
+first = valley.step(z, p, q, rho, beta)
+second = valley.step(*first[:3], rho, beta)
+names = {z1: first[0], p1: first[1], q1: first[2], p2: second[1]}
+names |= {F: sqrt(p1**2 + q1**2), phi: p1 / F, v: p1 - p, v1: p2 - p1, d: z - p, d1: z1 - p1}
+alpha = (1 - beta) * rho
+
+display(
+    identity(p1, z - beta * d, where=names),
+    identity(d1, beta * d - rho * phi, where=names),
+    identity(p2, (1 + beta) * p1 - beta * p - alpha * phi, where=names),
+    identity(v1, beta * v - alpha * phi, where=names),
+)
+
+# %% [markdown]
+# The simulator in turn agrees with the optimiser `NSD` on the unscaled loss. This is a numerical check
+# of one run, here with $L=50$, $b=0.5$ and $\eta=0.1$, so that $\rho=10$ and $z_0=1$.
+
+# %%
+loss = partial(valley.valley_loss, L=50.0, b=0.5)
+x, y = valley.nsd_path(loss, [0.01, 0.0], steps=50, lr=0.1, momentum=0.5).T
+run = valley.orbit(rho=10, beta=0.5, z0=1, steps=50)
+assert np.allclose(100 * x, run.z, atol=1e-9) and np.allclose(
+    np.diff(y) / 0.1, run.speed, atol=1e-9
+)
+
+# %% [markdown]
+# ## Move 1: the orbit is bounded
+#
+# :::{prf:theorem} The sharp coordinates stay bounded
+# :label: nsd-11
+#
+# Let $D_*=\max\{|z_0|,\ \rho/(1-\beta)\}$. Then $|d_t|$, $|z_t|$ and $|p_t|$ are at most $D_*$ for all $t$.
+# :::
+#
+# The paper bounds $|z_t|$ by $M_*=\max\{|z_0|,\beta D_*+\rho\}$, which is the same number, and $|p_t|$
+# by twice as much.
+#
+# **The idea.** The lag forgets its past at the rate $\beta$ and gains at most $\rho$ a step, so it stays
+# bounded. Far from the floor, a bounded lag cannot change the momentum's sign, so the step goes downhill.
+#
+# **The proof.** Of $\phi_t$ we need only that $|\phi_t|\le1$ and that it has the sign of $p_{t+1}$. Then a
+# bound $D$ on the lag is inherited, and so is a bound $M$ on the position.
+
+# %%
+D, M = symbols("D M", positive=True)
+update = {p1: z - beta * d, d1: beta * d - rho * phi, z1: z - rho * phi}
+known = [beta < 1, Abs(phi) <= 1, phi * p1 >= 0, Abs(d) <= D]
+
+display(
+    inequality(Abs(d1) <= D, given=[*known, beta * D + rho <= D], where=update),
+    inequality(Abs(z1) <= M, given=[*known, beta * D + rho <= M, Abs(z) <= M], where=update),
+)
+
+# %% [markdown]
+# :::{admonition} Argued in prose
+# :class: prose
+#
+# Take $D=M=D_*$, which satisfies $\beta D_*+\rho\le D_*$. Both bounds hold at $t=0$, where $d_0=z_0$, and so by
+# induction for ever. Each $p_{t+1}$ lies between $p_t$ and $z_t$, so it obeys the same bound. ∎
+# :::
+#
+# That bound remembers the start. The next one forgets it.
+#
+# :::{prf:proposition} The momentum is confined in the end
+# :label: nsd-13
+#
+# From every start, $\limsup_{t\to\infty}|p_t|\le\rho/(1-\beta)$.
+# :::
+#
+# The paper proves this with $2\rho/(1-\beta)$. We keep its larger constant in what follows, so that
+# our $\kappa_{\rho,\beta}$ is the published one.
+#
+# **The proof.** Beyond $\beta D+\rho$ the momentum is large, so every step brings $z$ in by a fixed amount.
+
+# %%
+far = [*known, Abs(z) > beta * D + rho]
+display(
+    inequality(And(Abs(p1) > rho, Eq(Abs(z1), Abs(z) - rho * Abs(phi))), given=far, where=update),
+    inequality(p1**2 / (p1**2 + q1**2) > rho**2 / (1 + rho**2), given=[Abs(p1) > rho, q1**2 <= 1]),
+)
+
+# %% [markdown]
+# :::{admonition} Argued in prose
+# :class: prose
+#
+# Fix any $D>\rho/(1-\beta)$. As $|d_{t+1}|\le\beta|d_t|+\rho$, the lag is within $D$ from some step on.
+# After that, $|z_t|$ falls by at least $\rho^2/\sqrt{1+\rho^2}$ a step until it is within $M=\beta D+\rho$,
+# and we saw above that it stays there.
+#
+# Since $|p_{t+1}|\le\beta|p_t|+(1-\beta)|z_t|$, also $\limsup|p_t|\le M$. Now let $D$ fall to
+# $\rho/(1-\beta)$, and $M$ falls with it to the same value. ∎
+# :::
+
+# %% tags=["hide-input"]
+far_start = valley.orbit(rho=10, beta=0.5, z0=90, steps=50)
+assert abs(far_start.z).max() <= 90 and abs(far_start.p[20:]).max() < 10 / (1 - 0.5)
+show(
+    figures.confinement(far_start, rho=10, beta=0.5),
+    caption=r"**The start is forgotten.** From $z_0=90$, with $\rho=10$ and $\beta=0.5$, the position comes "
+    "down the wall at a steady rate. The momentum follows, and stays between the dashed lines.",
+    alt="Position and momentum fall from a high start and then oscillate inside a horizontal band.",
+)
+
+# %% [markdown]
+# ## Move 2: two energy balances
+#
+# Write $V_N$, $C_N$, $\Phi_N$ and $J_N$ for the means of $v_t^2$, $\phi_t p_{t+1}$, $\phi_t^2$ and
+# $\phi_t v_t$ over the steps $0\le t<N$. So $V$ is the ball's kinetic energy, $C$ is force times position,
+# $\Phi$ is the squared force, and $J$ is force times velocity.
+#
+# :::{prf:proposition} Work and dissipation
+# :label: nsd-12
+#
+# For every $N\ge1$, exactly,
+#
+# $$
+# \frac{1+\beta}{2}V_N=(1-\beta)\rho\,C_N+\frac{p_{N+1}^2-\beta p_N^2-v_N^2}{2N},
+# $$ (eq-nsd-16)
+#
+# $$
+# (1-\beta^2)V_N=(1-\beta)^2\rho^2\,\Phi_N-2\beta(1-\beta)\rho\,J_N-\frac{v_N^2-v_0^2}{N}.
+# $$ (eq-nsd-17)
+#
+# By {prf:ref}`nsd-11` the last term of each is $O(1/N)$.
+# :::
+#
+# **The proof.** Multiply Eq. {eq}`eq-nsd-15` by the position to get the first balance, and square it to
+# get the second. In each, what is left over is the change of one quantity from step $t$ to step $t+1$:
+# of $E_t=p_{t+1}^2-\beta p_t^2-v_t^2$, and of $v_t^2$.
+
+# %%
+E, E1 = symbols("E_t E_{t+1}")
+energy = {E: p1**2 - beta * p**2 - v**2, E1: p2**2 - beta * p1**2 - v1**2}
+ball = {v: p1 - p, v1: beta * v - alpha * phi, p2: p1 + v1}  # Eq. 15
+
+display(
+    identity((1 + beta) * v**2 - 2 * alpha * phi * p1, E1 - E, where=energy | ball),
+    identity(
+        (1 - beta**2) * v**2 - alpha**2 * phi**2 + 2 * beta * alpha * phi * v,
+        v**2 - v1**2,
+        where=ball,
+    ),
+)
+
+# %% [markdown]
+# :::{admonition} Argued in prose
+# :class: prose
+#
+# Sum over $0\le t<N$ and divide by $N$. The right sides telescope, and $E_0=0$ because $p_0=0$. ∎
+# :::
+#
+# The paper states both with $O(1/N)$, which is all it needs. Its proof misprints the second boundary
+# term as $(v_N^2-\beta^2v_0^2)/N$. On a simulated orbit the forms above hold to rounding at every $N$,
+# and the misprinted one does not.
+
+# %% tags=["hide-input"]
+run, N = valley.orbit(rho=10, beta=0.5, z0=1, steps=1000), np.arange(1, 1000)
+mean = running_averages(run)
+velocity, force = np.diff(run.p), (1 - 0.5) * 10
+work = (1 + 0.5) / 2 * mean.V[:-1], force * mean.C[:-1]
+dissipation = (1 - 0.5**2) * mean.V[:-1], force**2 * mean.Phi[:-1] - 2 * 0.5 * force * mean.J[:-1]
+
+residuals = [
+    work[0] - work[1] - (run.p[N + 1] ** 2 - 0.5 * run.p[N] ** 2 - velocity[N] ** 2) / (2 * N),
+    dissipation[0] - dissipation[1] + (velocity[N] ** 2 - velocity[0] ** 2) / N,
+    dissipation[0] - dissipation[1] + (velocity[N] ** 2 - 0.5**2 * velocity[0] ** 2) / N,
+]
+errors = abs(np.array(residuals)).max(axis=1)
+assert errors[:2].max() < 1e-10 and errors[2] > 0.1
+show(
+    figures.balances({"Work, Eq. 16": work, "Dissipation, Eq. 17": dissipation}, beta=0.5),
+    caption=r"**The balances close like $1/N$.** The two sides without their boundary terms, at $\rho=10$, "
+    rf"$\beta=0.5$ and $z_0=1$. With those terms they differ by at most {errors[:2].max():.0e}; with the "
+    f"misprinted one, by up to {errors[2]:.2f}.",
+    alt="In each of two panels, two curves start apart and merge as more steps are averaged.",
+)
+
+# %% [markdown]
+# ## Move 3: convexity makes a loss
+#
+# At $\beta=0$ the term in $J_N$ drops out of Eq. {eq}`eq-nsd-17`, and the balances give NormGD's speed.
+# All of momentum's advantage lies in that term, so we need to know that $J_N$ is positive.
+#
+# :::{prf:lemma} Force and velocity are correlated
+# :label: nsd-14
+#
+# Let $M>2\rho/(1-\beta)$ and $m_M=1/\bigl(4(1+M^2)^{3/2}\bigr)$. Then
+#
+# $$
+# J_N\ge\frac{m_M}{2}V_N+O(1/N).
+# $$ (eq-nsd-18)
+# :::
+#
+# **The idea.** $\phi_t$ is the slope of the convex function $G_t(u)=\sqrt{u^2+q_{t+1}^2}$ at the *end* of the
+# move from $p_t$ to $p_{t+1}$. So $\phi_tv_t$ overstates the rise in $G_t$, and the rises add up to almost nothing.
+#
+# **The proof.** First the curvature of $G_t$, then a floor under it, and then how little $G_t$ changes with $t$.
+
+# %%
+u, G, G_M = Symbol("u", real=True), *symbols("G G_M", positive=True)
+bowl = sqrt(u**2 + q1**2)
+lengths = [Eq(G**2, u**2 + q1**2), Eq(G_M**2, 1 + M**2)]
+late = [Abs(u) <= M, q1 >= Rational(1, 2), q1 <= 1]
+
+display(
+    identity(sympy.Derivative(bowl, u, 2), q1**2 / bowl**3),
+    inequality(q1**2 / G**3 >= 1 / (4 * G_M**3), given=[*lengths, *late]),
+    inequality(bowl - sqrt(u**2 + q**2) <= q1 - q, given=[q >= 0, q <= q1]),
+)
+
+# %% [markdown]
+# :::{admonition} Argued in prose
+# :class: prose
+#
+# By {prf:ref}`nsd-13` and {prf:ref}`nsd-8`, from some step on $|p_t|\le M$ and $q_{t+1}\ge\frac12$. Then
+# $G_t''\ge m_M$ between $p_t$ and $p_{t+1}$, and Taylor's theorem gives
+#
+# $$
+# \phi_tv_t\;\ge\;G_t(p_{t+1})-G_t(p_t)+\frac{m_M}{2}v_t^2\;\ge\;(F_t-F_{t-1})-(q_{t+1}-q_t)+\frac{m_M}{2}v_t^2 .
+# $$
+#
+# Both brackets telescope to bounded sums, and the steps before contribute a constant. Divide by $N$. ∎
+# :::
+#
+# ## Move 4: from oscillation to speed
+#
+# We now let $N$ grow. Take a sequence of $N$ along which the mean speed tends to its $\liminf$, and thin
+# it until all the means that we use converge, as bounded ones can be made to. Write
+# $\langle\cdot\rangle$ for these limits, and $V$, $C$, $\Phi$, $J$ for those of $V_N$, $C_N$, $\Phi_N$, $J_N$.
+#
+# (average-rules)=
+# :::{admonition} Argued in prose
+# :class: prose
+#
+# **Two rules for averages.** First, a shift in time changes nothing: $\langle a_{t+1}\rangle=\langle a_t\rangle$
+# for any bounded $a_t$.
+#
+# Second, we may put $q=1$. The orbit stays in a compact set on which $q\ge1-\beta$, where everything that we
+# average is a smooth function of $q$. So replacing $q_{t+1}=1-\beta^{t+1}$ by 1 changes step $t$'s terms by
+# $O(\beta^t)$, which averages to zero. Then $\psi_t=1/F_t$.
+# :::
+#
+# The ratio $C/\Phi=\langle\phi^2F\rangle/\langle\phi^2\rangle$ is a weighted mean of the momentum's length,
+# and the speed is one over that length. So a ceiling on the one should be a floor under the other. The paper
+# shows this inside its proof of Theorem 15; we set it apart because the next chapter needs it too.
+#
+# :::{prf:lemma} A short momentum is a fast one
+# :label: average-conversion
+# :nonumber:
+#
+# If $C\le K\Phi$ for some $K>0$, then $\langle\psi\rangle\ge\min\{1,1/K\}$.
+# :::
+#
+# **The proof.** $C-K\Phi$ is the mean of $g(\psi)=(1-\psi^2)(1/\psi-K)$. That function lies above its
+# tangents, and it is positive at every speed $s$ below $\min\{1,1/K\}$.
+
+# %%
+psi, s, K = symbols("psi s K", positive=True)
+g, slope = sympy.Function("g"), sympy.Function("g'")
+excess = (1 - s**2) * (1 / s - K)
+convex = {g: sympy.Lambda(s, excess), slope: sympy.Lambda(s, excess.diff(s))}
+
+display(
+    identity(phi**2 * (F - K), excess.subs(s, psi), where={phi: sqrt(1 - psi**2), F: 1 / psi}),
+    identity(
+        g(psi) - g(s) - slope(s) * (psi - s), (psi - s) ** 2 * (K + 1 / (psi * s**2)), where=convex
+    ),
+    inequality(s >= Min(1, 1 / K), given=[g(s) <= 0], where=convex),
+)
+
+# %% [markdown]
+# :::{admonition} Argued in prose
+# :class: prose
+#
+# Take $s=\langle\psi\rangle$, which is positive because $F$ is bounded. The second line is never negative,
+# and averaging it gives $g(s)\le\langle g(\psi)\rangle=C-K\Phi\le0$, and the third line applies. ∎
+# :::
+#
+# :::{prf:theorem} A floor under the mean speed
+# :label: nsd-15
+#
+# Let $\rho>0$ and $0<\beta<1$. Take $M$ and $m_M$ as in {prf:ref}`nsd-14`, and
+# $\kappa_M=(1+\beta)/(1+\beta+\beta\rho\,m_M)$. From every start,
+#
+# $$
+# \liminf_{N\to\infty}\frac{y_N-y_0}{N}\ge\eta\min\Bigl\{1,\frac{2}{\rho\kappa_M}\Bigr\}.
+# $$ (eq-nsd-19)
+#
+# With the constants of Eq. {eq}`eq-nsd-20`, the same holds in the limit:
+#
+# $$
+# \liminf_{N\to\infty}\frac{y_N-y_0}{N}\ge\eta\min\Bigl\{1,\frac{2}{\rho\kappa_{\rho,\beta}}\Bigr\}.
+# $$ (eq-nsd-21)
+#
+# If $\rho>2$, this exceeds NormGD's speed:
+#
+# $$
+# \liminf_{N\to\infty}\frac{y_N-y_0}{N}>\frac{2b}{L},
+# $$ (eq-nsd-22)
+#
+# and Eq. {eq}`eq-nsd-23` holds for $z_0\notin\mathcal E_\rho$.
+# :::
+#
+# **The proof.** The two balances and {prf:ref}`nsd-14` put a ceiling on $C/\Phi$, and that ceiling is below
+# NormGD's $\rho/2$.
+
+# %%
+V, C, Phi, J = symbols("V C Phi J", nonnegative=True)
+m, kappa = Symbol("m_M", positive=True), Symbol("kappa_M")
+constants = {kappa: shrinkage(rho, beta, m)}
+averaged = [
+    Eq((1 + beta) * V / 2, alpha * C),  # Eq. 16
+    Eq((1 - beta**2) * V, alpha**2 * Phi - 2 * beta * alpha * J),  # Eq. 17
+    m * V / 2 <= J,  # Eq. 18
+]
+
+display(
+    inequality(rho * kappa / 2 * Phi >= C, given=[beta < 1, *averaged], where=constants),
+    inequality(And(kappa > 0, kappa < 1), where=constants),
+    inequality(Min(1, 2 / (rho * kappa)) > 2 / rho, given=[rho > 2], where=constants),
+)
+
+# %% [markdown]
+# :::{admonition} Argued in prose
+# :class: prose
+#
+# {prf:ref}`The lemma <average-conversion>` with $K=\rho\kappa_M/2$ gives Eq. {eq}`eq-nsd-19`. Letting $M$ fall
+# to $2\rho/(1-\beta)$ gives Eq. {eq}`eq-nsd-21`, and Eq. {eq}`eq-nsd-22` follows as $2\eta/\rho=2b/L$.
+#
+# For $z_0\notin\mathcal E_\rho$, {prf:ref}`nsd-6` gives $y^G_N/N\to2b/L$. Subtracting it gives
+# Eq. {eq}`eq-nsd-23`, which is {prf:ref}`nsd-1`. ∎
+# :::
+#
+# :::{prf:remark} What the proof does not use
+# :label: nsd-16
+#
+# The proof needs the recurrence {eq}`eq-nsd-14`, the convexity of $\sqrt{u^2+q^2}$ and the confinement of
+# {prf:ref}`nsd-13`, and nothing else. It never asks whether the orbit ends on a point, on a cycle or in
+# chaos. For the same reason it cannot say what the speed *is*, which the paper leaves open.
+# :::
+#
+# ### The exceptional starts matter
+#
+# The paper's section C.5 says that momentum is at least as fast as the NormGD benchmark for every start.
+# That is true of the *figure* $2b/L$. It is not true of NormGD's *run*, which is why Theorem 1 leaves out
+# $\mathcal E_\rho$. At $\rho=10$, NormGD goes from $z_0=\sqrt{99}$ straight to the floor, and keeps full speed.
+
+# %%
+lucky = valley.attractor(rho=10, beta=0.5, z0=99**0.5).speed
+assert 2 / 10 < lucky < 1 / 2
+quote("average-lucky", lucky, ".3f")
+
+z0 = Symbol("z_0")
+identity(valley.normgd_map(z0, 10), 0, where={z0: sqrt(99)})
+
+# %% [markdown]
+# From the same start, momentum with $\beta=0.5$ settles at speed {eval}`quote("average-lucky")`, and loses.
+#
+# ## How large is the guarantee?
+#
+# In units of $\eta$, Theorem 1 promises a gain of $2/(\rho\kappa)-2/\rho$, until the speed reaches 1. As written,
+# that subtracts two nearly equal numbers, and floating point loses some or all of the digits. So we
+# subtract first and evaluate afterwards.
+
+# %%
+identity(2 / (rho * kappa) - 2 / rho, uncapped_gain(beta, m), where=constants)
+
+# %% tags=["hide-input"]
+rhos, betas = np.geomspace(2.5, 300, 150), [0.5, 0.9, 0.99]
+column = np.array(betas)[:, None]
+measured = valley.attractor(rhos, column, z0=1).speed - 2 / rhos
+orders = np.log10(measured / guaranteed_gain(rhos, column))
+assert orders.min() > 2 and orders.max() > 12
+quote("average-fewest", np.floor(orders.min()), ".0f")
+quote("average-most", np.floor(orders.max()), ".0f")
+show(
+    figures.gains(rhos, betas, measured),
+    caption=r"**True, and far from tight.** Solid: the long-run gain over NormGD, simulated from $z_0=1$. "
+    "Dashed: the gain that Theorem 1 guarantees. More momentum makes the guarantee smaller, not larger.",
+    alt="On logarithmic axes, three measured curves near one lie far above three falling guaranteed ones.",
+)
+
+# %% tags=["hide-input"]
+rows = []
+for step, momentum in [(4, 0.5), (10, 0.5), (10, 0.9), (100, 0.9), (1000, 0.999)]:
+    as_written = (
+        2 / (step * shrinkage(step, momentum, convexity_constant(step, momentum))) - 2 / step
+    )
+    gain = valley.attractor(step, momentum, z0=1).speed - 2 / step
+    rows.append([step, momentum, gain, float(guaranteed_gain(step, momentum)), as_written])
+assert all(row[2] > 1000 * row[3] > 0 for row in rows) and rows[-1][4] == 0
+table(
+    [r"$\rho$", r"$\beta$", "measured gain", "guaranteed gain", "Eq. 23 as written, in float64"],
+    rows,
+    formats=["g", "g", ".3f", ".2e", ".2e"],
+    caption=r"In the last row $\kappa$ rounds to 1, and the formula as written promises nothing.",
+)
+
+# %% [markdown]
+# Across the figure the measured gain is {eval}`quote("average-fewest")` to {eval}`quote("average-most")`
+# orders of magnitude above the guaranteed one. The paper calls its bound intentionally rough: it is there
+# to give the gain's sign.
+#
+# Where is the rest lost? The balances are exact, and only Lemma 14 and the last lemma are inequalities.
+# We measure the slack in each on the opening run, at $\rho=10$ and $\beta=0.5$.
+
+# %%
+run = valley.orbit(rho=10, beta=0.5, z0=1, steps=20_000)
+mean = running_averages(run)
+convexity_slack = mean.J[-1] / (convexity_constant(10, 0.5) / 2 * mean.V[-1])
+conversion_slack = run.speed.mean() / (mean.Phi[-1] / mean.C[-1])
+
+assert convexity_slack > 1e4 and abs(conversion_slack - 1) < 0.01
+quote("average-convexity-slack", round(convexity_slack, -3), ",.0f")
+quote("average-conversion-slack", conversion_slack, ".3f")
+
+# %% [markdown]
+# The last lemma is tight: its two sides are in the ratio {eval}`quote("average-conversion-slack")`. Lemma 14 is off by a factor of
+# about {eval}`quote("average-convexity-slack")`. It takes the curvature of $\sqrt{1+u^2}$ at the far edge of
+# the strip, where there is almost none. But the orbit swings across $u=0$, where the curvature is greatest.
+#
+# ## Experiment: many sharp directions
+#
+# A real loss has more than one steep wall. We give the valley twenty, $f=\sum_iL_ix_i^2/2-by$ with
+# $L_i=1,\dots,20$ and $b=1$, and run `NSD` itself from $x_i=1$. The walls all share one normalisation, so
+# none of the proofs above applies as it stands. Does the conclusion survive, with $\rho$ taken from the sharpest?
+
+# %%
+curvatures = torch.arange(1.0, 21.0, dtype=torch.float64)
+loss = partial(valley.valley_loss, L=curvatures, b=1.0)
+rates, momenta = np.array([1.0, 2.5]), [0, 0.25, 0.5, 0.7, 0.8, 0.9]
+
+paths = np.array(
+    [
+        [valley.nsd_path(loss, [1.0] * 21, steps=1200, lr=lr, momentum=mu) for mu in momenta]
+        for lr in rates
+    ]
+)  # over (rate, momentum, step, coordinate)
+speeds = np.diff(paths[:, :, -401:, -1]).mean(axis=-1) / rates[:, None]
+
+sharpest = 20 * rates[:, None]
+guaranteed = 2 / sharpest + guaranteed_gain(sharpest, momenta)
+alone = valley.attractor(sharpest, momenta, z0=20).speed
+others = abs(paths[:, :, -400:, :-2]).max()  # every xᵢ but the sharpest
+
+assert (speeds[:, 1:] > 1.5 * guaranteed[:, 1:]).all() and others < 1e-9
+assert np.allclose(speeds[1], alone[1], rtol=1e-3) and not np.allclose(
+    speeds[0], alone[0], rtol=0.1
+)
+quote("average-least-ratio", (speeds / guaranteed)[:, 1:].min(), ".2f")
+
+# %% tags=["hide-input"]
+show(
+    figures.many_walls(20 * rates, momenta, speeds, alone),
+    caption="**The guarantee survives twenty walls, with room to spare.** Dots: the speed of `NSD` over its last "
+    "400 steps. Crosses: the long-run speed if the sharpest wall were the only one, from the same start.",
+    alt="Speed rises with momentum in both panels, far above a flat dashed guarantee.",
+)
+
+# %% [markdown]
+# It survives in these runs: each with momentum is at least {eval}`quote("average-least-ratio")` times as fast as
+# guaranteed. The nineteen gentler walls fall quiet, and only the sharpest is left to oscillate.
+#
+# Two things here are beyond Theorem 1. The dots lie on a smooth curve, which suggests a formula. And on the
+# left the crosses leave that curve, so one valley with one $\rho$ and one $\beta$ can have two long-run speeds.
+#
+# ## What to take away
+#
+# - For every $\beta>0$ and every start, momentum's mean speed is above NormGD's cap $2b/L$. It need not stop
+#   the oscillation to gain.
+# - The gain comes from one term, $\beta J$, in an exact energy balance. Convexity makes it positive.
+# - The paper's results 1 and 11 to 16 all hold. One boundary term is misprinted, and Proposition 13 can be halved.
+# - The guaranteed gain is orders of magnitude below the real one, and Lemma 14 is the cause.
+#   [The next chapter](#speed-law) replaces it, and finds the speed itself.
+#
+# ## Exercises
+#
+# :::{admonition} Exercise 1
+# :class: exercise
+#
+# Theorem 15 promises full speed whenever $\rho\kappa_{\rho,\beta}\le2$. With the best choice of $\beta$, how far
+# above NormGD's limit $\rho=2$ does that reach?
+# :::
+#
+# :::{admonition} Solution
+# :class: solution dropdown
+#
+# Hardly at all. The condition says that the gain $2\beta m/(1+\beta)$ covers $1-2/\rho$. We solve for $\rho$ on a
+# grid of $\beta$. ({prf:ref}`nsd-9` reaches $\rho=38$ at $\beta=0.9$, but only from near the floor.)
+# :::
+
+# %% tags=["solution"]
+grid, reach = np.linspace(0, 0.99, 991), 2.0
+for _ in range(10):  # the right side barely depends on ρ, so this converges at once
+    reach = 2 / (1 - uncapped_gain(grid, convexity_constant(reach, grid)))
+assert 2.001 < reach.max() < 2.002
+print(f"ρ ≤ {reach.max():.5f}, at β = {grid[reach.argmax()]:.2f}")
+
+# %% [markdown]
+# :::{admonition} Exercise 2
+# :class: exercise
+#
+# Drop Lemma 14, and use only $J\ge0$. Show that momentum is still never slower than $2b/L$. Can the two balances
+# alone give anything better?
+# :::
+#
+# :::{admonition} Solution
+# :class: solution dropdown
+#
+# They give $C\le\rho\Phi/2$, and so a speed of at least $\min\{1,2/\rho\}$. They give no more, since $J=0$
+# satisfies both.
+# :::
+
+# %% tags=["solution"]
+balances = [beta < 1, *averaged[:2]]
+display(
+    inequality(rho * Phi / 2 >= C, given=balances),
+    counterexample(rho * Phi / 2 > C, given=[*balances, Phi > 0]),
+)
+
+# %% [markdown]
+# :::{admonition} Exercise 3
+# :class: exercise
+#
+# Theorem 1 is about the long run. At $\rho=10$ and $\beta=0.5$, find a start from which momentum is *behind*
+# NormGD for a while. How long does it take to catch up for good?
+# :::
+#
+# :::{admonition} Solution
+# :class: solution dropdown
+#
+# Start high up the wall. The momentum remembers the larger gradients behind it, so it overshoots the floor.
+# :::
+
+# %% tags=["solution"]
+means = running_mean(valley.orbit(rho=10, beta=[0, 0.5], z0=205, steps=1000).speed)
+behind = np.flatnonzero(means[:, 1] < means[:, 0] - 1e-12) + 1
+assert 10 < behind[-1] < 200
+print(f"From z₀ = 205, momentum is last behind after {behind[-1]} steps.")
