@@ -80,13 +80,13 @@ explore(
 # $$ (eq-nsd-20)
 # :::
 #
-# In words: momentum is at least as fast as NormGD would be in a valley whose sharpness $L$ had been
+# (The constant $m_{\rho,\beta}$ is a curvature, not the momentum.) In words: momentum is at least as fast as NormGD would be in a valley whose sharpness $L$ had been
 # shrunk by the factor $\kappa_{\rho,\beta}$. This is the main theorem of {cite}`nsd2026`, and the proof
 # below follows its route, in four moves.
 #
 # 1. **The orbit is bounded**, so anything that telescopes averages to zero.
 # 2. **Two energy balances** then tie the size of the oscillation to the force that drives it.
-# 3. **Convexity** shows that momentum adds a loss to one of those balances, so the oscillation is smaller.
+# 3. **Convexity** shows that momentum adds a drain to one of those balances, so the oscillation is smaller.
 # 4. **A smaller oscillation** leaves more of each unit step for progress.
 #
 # Every step carries a mark: <span class="proof-badge sympy">sympy</span> for an identity,
@@ -151,9 +151,8 @@ display(
 loss = partial(valley.valley_loss, L=50.0, b=0.5)
 x, y = valley.nsd_path(loss, [0.01, 0.0], steps=50, lr=0.1, momentum=0.5).T
 run = valley.orbit(rho=10, beta=0.5, z0=1, steps=50)
-assert np.allclose(100 * x, run.z, atol=1e-9) and np.allclose(
-    np.diff(y) / 0.1, run.speed, atol=1e-9
-)
+assert abs(100 * x - run.z).max() < 1e-9
+assert abs(np.diff(y) / 0.1 - run.speed).max() < 1e-9
 
 # %% [markdown]
 # ## Move 1: the orbit is bounded
@@ -237,8 +236,8 @@ show(
 # ## Move 2: two energy balances
 #
 # Write $V_N$, $C_N$, $\Phi_N$ and $J_N$ for the means of $v_t^2$, $\phi_t p_{t+1}$, $\phi_t^2$ and
-# $\phi_t v_t$ over the steps $0\le t<N$. So $V$ is the ball's kinetic energy, $C$ is force times position,
-# $\Phi$ is the squared force, and $J$ is force times velocity.
+# $\phi_t v_t$ over the steps $0\le t<N$. So $V$ is the ball's kinetic energy, up to a factor, and $\Phi$ is the
+# squared force. $C$ and $J$ say how strongly the force opposes the position and the velocity.
 #
 # :::{prf:proposition} Work and dissipation
 # :label: nsd-12
@@ -308,12 +307,12 @@ show(
 )
 
 # %% [markdown]
-# ## Move 3: convexity makes a loss
+# ## Move 3: convexity drains energy
 #
 # At $\beta=0$ the term in $J_N$ drops out of Eq. {eq}`eq-nsd-17`, and the balances give NormGD's speed.
 # All of momentum's advantage lies in that term, so we need to know that $J_N$ is positive.
 #
-# :::{prf:lemma} Force and velocity are correlated
+# :::{prf:lemma} The force brakes the ball
 # :label: nsd-14
 #
 # Let $M>2\rho/(1-\beta)$ and $m_M=1/\bigl(4(1+M^2)^{3/2}\bigr)$. Then
@@ -482,8 +481,8 @@ lucky = valley.attractor(rho=10, beta=0.5, z0=99**0.5).speed
 assert 2 / 10 < lucky < 1 / 2
 quote("average-lucky", lucky, ".3f")
 
-z0 = Symbol("z_0")
-identity(valley.normgd_map(z0, 10), 0, where={z0: sqrt(99)})
+normgd = sympy.Function("NormGD")
+identity(normgd(sqrt(99)), 0, where={normgd: sympy.Lambda(z, valley.normgd_map(z, 10))})
 
 # %% [markdown]
 # From the same start, momentum with $\beta=0.5$ settles at speed {eval}`quote("average-lucky")`, and loses.
@@ -508,7 +507,7 @@ quote("average-most", np.floor(orders.max()), ".0f")
 show(
     figures.gains(rhos, betas, measured),
     caption=r"**True, and far from tight.** Solid: the long-run gain over NormGD, simulated from $z_0=1$. "
-    "Dashed: the gain that Theorem 1 guarantees. More momentum makes the guarantee smaller, not larger.",
+    "Dashed: the gain that Theorem 1 guarantees. Among these three, more momentum means a smaller guarantee.",
     alt="On logarithmic axes, three measured curves near one lie far above three falling guaranteed ones.",
 )
 
@@ -519,8 +518,8 @@ for step, momentum in [(4, 0.5), (10, 0.5), (10, 0.9), (100, 0.9), (1000, 0.999)
         2 / (step * shrinkage(step, momentum, convexity_constant(step, momentum))) - 2 / step
     )
     gain = valley.attractor(step, momentum, z0=1).speed - 2 / step
-    rows.append([step, momentum, gain, float(guaranteed_gain(step, momentum)), as_written])
-assert all(row[2] > 1000 * row[3] > 0 for row in rows) and rows[-1][4] == 0
+    rows.append([step, momentum, gain, float(guaranteed_gain(step, momentum)), as_written or "0"])
+assert all(row[2] > 1000 * row[3] > 0 for row in rows) and rows[-1][4] == "0"
 table(
     [r"$\rho$", r"$\beta$", "measured gain", "guaranteed gain", "Eq. 23 as written, in float64"],
     rows,
@@ -543,7 +542,7 @@ convexity_slack = mean.J[-1] / (convexity_constant(10, 0.5) / 2 * mean.V[-1])
 conversion_slack = run.speed.mean() / (mean.Phi[-1] / mean.C[-1])
 
 assert convexity_slack > 1e4 and abs(conversion_slack - 1) < 0.01
-quote("average-convexity-slack", round(convexity_slack, -3), ",.0f")
+quote("average-convexity-slack", convexity_slack, ".1e")
 quote("average-conversion-slack", conversion_slack, ".3f")
 
 # %% [markdown]
@@ -576,9 +575,8 @@ alone = valley.attractor(sharpest, momenta, z0=20).speed
 others = abs(paths[:, :, -400:, :-2]).max()  # every xᵢ but the sharpest
 
 assert (speeds[:, 1:] > 1.5 * guaranteed[:, 1:]).all() and others < 1e-9
-assert np.allclose(speeds[1], alone[1], rtol=1e-3) and not np.allclose(
-    speeds[0], alone[0], rtol=0.1
-)
+assert np.allclose(speeds[1], alone[1], rtol=1e-3)
+assert not np.allclose(speeds[0], alone[0], rtol=0.1)
 quote("average-least-ratio", (speeds / guaranteed)[:, 1:].min(), ".2f")
 
 # %% tags=["hide-input"]
@@ -598,7 +596,7 @@ show(
 #
 # ## What to take away
 #
-# - For every $\beta>0$ and every start, momentum's mean speed is above NormGD's cap $2b/L$. It need not stop
+# - For $\rho>2$, every $\beta>0$ and every start, momentum's mean speed is above NormGD's cap $2b/L$. It need not stop
 #   the oscillation to gain.
 # - The gain comes from one term, $\beta J$, in an exact energy balance. Convexity makes it positive.
 # - The paper's results 1 and 11 to 16 all hold. One boundary term is misprinted, and Proposition 13 can be halved.

@@ -65,20 +65,20 @@ explore(
     ),
     caption=r"**A law, and its exceptions.** Each dot is the long-run speed from one of 16 starts. Many lie on "
     r"the law. At large $\rho$ others find a four-cycle, which is faster than the law up to $\beta=0.25$ and slower "
-    r"from $\beta=0.3$. Near $\beta=0.9$ still slower cycles appear. No dot is ever below the red floor.",
+    r"from $\beta=0.3$. The remaining dots are longer cycles, mostly slower still. None is below Theorem A's floor.",
     alt="Speed against scaled step on logarithmic axes: dots follow a falling line, and some a second line.",
 )
 
 # %% [markdown]
-# Everything in this chapter goes beyond the paper, and **none of it has been peer reviewed**. Here is how far you
-# can trust each part.
+# Everything in this chapter is new in the sense that it is not in the paper, and **none of it has been peer
+# reviewed**. Here is how far you can trust each part.
 #
 # | result | standing |
 # | --- | --- |
 # | {prf:ref}`A stable two-cycle <law-two-cycle>` moves at the law's speed | new, proved |
 # | {prf:ref}`Theorem A <law-theorem-a>`: a floor under every orbit, for every $\beta$ | new, proved |
 # | {prf:ref}`Theorem B <law-theorem-b>`: no orbit is slower than the law if $\beta\le2-\sqrt3$ | new, proved |
-# | {prf:ref}`A four-cycle <law-four-cycle>` is slower for every larger $\beta$ | new, proved |
+# | {prf:ref}`A four-cycle <law-four-cycle>` is slower for every larger $\beta$, at large $\rho$ | new, proved |
 # | [Which start reaches which cycle](#law-atlas), the longer cycles, and chaos | only observed |
 # | [The law on a neural network](#law-network) | only observed |
 #
@@ -138,7 +138,7 @@ identity(p2, (1 + beta) * p1 - beta * p0 - alpha * phi, where=now)
 # the effective $\rho/F$ has come down to the threshold $\rho^*$. The cycle holds itself *at* the edge of stability.
 #
 # **The proof.** Put $p_{t+2}=-p_{t+1}=p_t$ in Eq. {eq}`eq-nsd-14-again`, and it reads $2(1+\beta)p=\alpha p/F$. That
-# gives the formulas. We check them by applying the real map to the state they describe.
+# gives the formulas. We check them by applying the real map to the state $z_t=|z|$, $p_t=-\sqrt{F^2-1}$, $q_t=1$.
 
 # %%
 cycle = two_cycle(rho, beta)
@@ -205,7 +205,7 @@ show(
 #
 # ## Theorem A: a floor for every momentum
 #
-# :::{prf:theorem} Theorem A
+# :::{prf:theorem} A: a floor under every orbit
 # :label: law-theorem-a
 # :nonumber:
 #
@@ -227,7 +227,7 @@ show(
 # **Step 1. A changing force dissipates: $W\le2J$.**
 
 # %%
-F0, phi0, psi0, v = symbols("F_{t-1} phi_{t-1} psi_{t-1} v_t")
+F0, phi0, psi0, v = symbols(r"F_{t-1} \phi_{t-1} \psi_{t-1} v_t")
 now |= {F0: sqrt(1 + p0**2), phi0: p0 / F0, psi0: 1 / F0, v: p1 - p0}
 
 identity(phi * v - (F - F0), F0 * ((phi - phi0) ** 2 + (psi - psi0) ** 2) / 2, where=now)
@@ -243,7 +243,7 @@ identity(phi * v - (F - F0), F0 * ((phi - phi0) ** 2 + (psi - psi0) ** 2) / 2, w
 # expand a square.
 
 # %%
-v1, phi1 = symbols("v_{t+1} phi_{t+1}")
+v1, phi1 = symbols(r"v_{t+1} \phi_{t+1}")
 display(
     identity(alpha * phi**2, beta * v * phi - v1 * phi, where=now | {v1: p2 - p1}),
     identity(
@@ -338,7 +338,7 @@ table(
 # %% [markdown]
 # ## Theorem B: the law
 #
-# :::{prf:theorem} Theorem B
+# :::{prf:theorem} B: the law is the worst case
 # :label: law-theorem-b
 # :nonumber:
 #
@@ -375,7 +375,7 @@ table(
 # **Step 1. Rewrite the recurrence in $\sigma$.** It then has an energy, $E_t=\beta\sigma_t^2-(1+\beta)(p_{t+1}^2+\beta p_t^2)$.
 
 # %%
-sigma, sigma1, E, E1, F_star, w = symbols("sigma_t sigma_{t+1} E_t E_{t+1} F_* w_t")
+sigma, sigma1, E, E1, F_star, w = symbols(r"sigma_t \sigma_{t+1} E_t E_{t+1} F_* w_t")
 now |= {sigma: p1 + p0, sigma1: p2 + p1, F_star: rho / rho_star}
 now |= {E: beta * sigma**2 - (1 + beta) * (p1**2 + beta * p0**2)}
 now |= {E1: beta * sigma1**2 - (1 + beta) * (p2**2 + beta * p1**2)}
@@ -459,7 +459,7 @@ identity(
 # **Step 4. The benefit covers the cost.** This is the only step that needs $\beta$ to be small.
 
 # %%
-mean_h, X = symbols(r"\langle{h}\rangle \langle\phi^2(F-F_*)\rangle")
+mean_h, X = symbols(r"\langle{h}\rangle \langle\phi^{2}(F-F_{*})\rangle")
 edge = law_threshold(sympy.S.One)
 
 inequality(
@@ -566,6 +566,8 @@ display(
 # As $r$ rises to $\beta$, the factor $\beta-r$ sends $a$ and $\rho$ to infinity, while $\alpha\psi_a$ and $\alpha\psi_c$ stay bounded.
 # So each trace $1+\beta-\alpha\psi^3$ tends to $1+\beta$ from below, and the last line is Jury's test. ∎
 # :::
+#
+# The cycle has $q=1$. That starts with *zero* momentum reach it is not proved, but the simulation shows that they do.
 
 # %% tags=["hide-input"]
 momenta = np.linspace(0.02, 0.7, 69)
@@ -584,7 +586,7 @@ show(
 
 # %% [markdown]
 # A four-cycle can even exist *inside* the stable window, where the law promises full speed. Here is one in rational numbers, with
-# $r=2/5$. We run the real map round it in exact arithmetic.
+# $\beta=62/97$, $r=2/5$ and $\rho=493/56$. We run the real map round it in exact arithmetic.
 
 # %%
 exact = {beta: Rational(62, 97), rho: Rational(493, 56)}
@@ -645,7 +647,7 @@ explore(
     start=Choice(list(starts), start="z₀ = 1", label="start"),
     caption=r"**The atlas.** Top: the speed. Middle: the same over the law, which holds wherever it is white. Nothing is red below "
     r"$\beta=2-\sqrt3$ (Theorem B), or left of $\rho_g$ (Theorem A). Bottom: the period. Choose $z_0=\rho$, and the "
-    "four-cycle fills almost exactly the region in which its formula says that it exists.",
+    "four-cycle fills almost exactly the dashed bulge, in which its formula says that it exists.",
     alt="Three maps over scaled step and momentum. The law holds on the left; bands of longer cycles fill the upper right.",
 )
 
@@ -663,6 +665,8 @@ assert earliest < rhos[lawless.any(axis=0)][0] < 1.03 * earliest
 assert inside < betas[in_window.any(axis=1)][0] < inside + 0.015
 assert over_law.min() < 0.1 and over_law.max() > 10 and (period == 3).any()
 assert (period == 0).mean() < 0.001
+bulge = rhos > np.array([np.inf, *map(birth, betas[1:])])[:, None]
+assert ((period[-1] == 4) == bulge).mean() > 0.97
 
 quote("law-first-rho", rhos[lawless.any(axis=0)][0], ".2f")
 quote("law-earliest", earliest, ".2f")
@@ -684,7 +688,7 @@ quote("law-chaos", chaos, ".2f")
 #   $\beta$ = {eval}`quote("law-inside")`. So the four-cycle seems to be the first exception to appear, which we have not proved.
 # - **The law can be far off**, in both directions. Speeds range from {eval}`quote("law-slowest")` to {eval}`quote("law-fastest")` times
 #   the law's.
-# - **Almost everything is periodic, with an even period.** Only {eval}`quote("law-odd")` orbits end on a cycle of odd length, and
+# - **Almost every orbit ends on the floor or on a cycle of even length.** Only {eval}`quote("law-odd")` orbits end on a cycle of odd length, and
 #   only {eval}`quote("law-unsettled")` do not settle.
 # - **Chaos is rare, but it seems to exist.** At $(\rho,\beta)=(42.2,\,0.754)$ and $z_0=6$, a small disturbance grows with a Lyapunov
 #   exponent of {eval}`quote("law-chaos")` a step.
@@ -694,8 +698,8 @@ quote("law-chaos", chaos, ".2f")
 # %% tags=["hide-input"]
 explore(
     partial(figures.orbits_at, rhos=rhos, betas=betas, periods=atlas["z₀ = 1"].period),
-    rho=Choice([3, 6, 10, 15, 30, 50, 100, 200], start=30, label=r"scaled step $\rho$"),
-    beta=Choice([0.1, 0.25, 0.5, 0.7, 0.8, 0.9, 0.95], start=0.9, label=r"momentum $\beta$"),
+    rho=Choice([4, 10, 15, 30, 100, 200], start=30, label=r"scaled step $\rho$"),
+    beta=Choice([0.1, 0.25, 0.5, 0.7, 0.8, 0.9], start=0.9, label=r"momentum $\beta$"),
     caption=r"**The orbits at the white dot.** Colours are the atlas's periods. At small $\rho$ all three starts agree. Further "
     "right they need not, and the longer cycles are usually the wider and slower ones.",
     alt="A dot on the map of periods, beside three traces of position against time with their periods and speeds.",
@@ -745,7 +749,7 @@ runs = {
 # %% tags=["hide-input"]
 show(
     figures.network(runs),
-    caption=r"**Past the threshold, the network obeys the law.** Left: each dot is one window, and each dashed line is the law "
+    caption=r"**Past the threshold, the network obeys the law.** Left: each dot is a window with $\rho>2$, and each dashed line is the law "
     r"for that $\beta$. As the loss flattens, $\rho$ grows and the dots move right. Right: the ratio of the two. At "
     r"$\beta=0.99$ the run never reaches its threshold, and it falls well short of the law's full speed.",
     alt="Dots for four momenta lie on their dashed laws. Those for the largest momentum lie below theirs.",
@@ -787,13 +791,13 @@ quote("law-network-heavy", late[0.99].mean(), ".2f")
 # full speed throughout, and the second half averages {eval}`quote("law-network-heavy")`. A likely reason is that this momentum remembers
 # about 100 steps, in which the network's gradient turns. The toy's slope never does.
 #
-# Do not read too much into the agreement. We measure $\rho$ from the same run, so this tests a relation and forecasts nothing. What it shows
-# is that the momentum's length settles at $\eta L/\rho^*$, as on the two-cycle. And it is one network, from one seed.
+# Do not read too much into the agreement. We measure $\rho$ from the same run, so this tests a relation and forecasts nothing. It suggests
+# that the momentum's length settles at $\eta L/\rho^*$, as on the two-cycle. And it is one network, from one seed.
 #
 # ## What to take away
 #
-# - Past the stable window, momentum holds the orbit on a two-cycle of speed $\rho^*/\rho$. That is $(1+\beta)/(1-\beta)$ times NormGD's,
-#   and a longer step does not change the distance covered.
+# - Past the stable window, there is a stable two-cycle of speed $\rho^*/\rho$. That is $(1+\beta)/(1-\beta)$ times NormGD's,
+#   and it covers $\rho^*b/L$ a step however large $\eta$ is.
 # - For $\beta\le2-\sqrt3$ no orbit is slower than this law. For every larger $\beta$ some stable orbit is, once $\rho$ is large.
 # - At a practical $\beta$ such as 0.9 the valley has several attractors, even inside the stable window, and the start decides among them.
 # - On the MLP the law gives the speed to within a few per cent once $\rho$ is well past $\rho^*$, and overstates it at $\beta=0.99$.

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from nsdm_lib.presentation.style import GUIDE, INK, SIMULATION, THEORY, beta_colour, panels
+from nsdm_lib.presentation.style import GUIDE, INK, ORANGE, SIMULATION, THEORY, beta_colour, panels
 from nsdm_lib.subjects.speed_bounds import guaranteed_gain
 from nsdm_lib.subjects.valley import Orbit, normgd_speed, orbit
 from nsdm_lib.subjects.valley.dynamics import Floats
@@ -23,7 +23,7 @@ def race(beta: float, rho: float) -> Figure:
         left.plot(t[-shown:], runs.p[-shown:, column] / rho, marker="o", markersize=3, **line)
         right.plot(t, distance[:, column], **line)
     promised = normgd_speed(rho) + guaranteed_gain(rho, beta)
-    right.plot(t, promised * t, color=beta_colour(beta), label="Theorem 1's slope", **THEORY)
+    right.plot(t, promised * t, color=ORANGE, label="Theorem 1's slope", **THEORY)
     right.plot(t, t, label="full speed", **GUIDE)
     left.set(xlabel="step $t$", ylabel=r"sharp momentum $p_t/\rho$", ylim=(-0.8, 0.8))
     left.set(title="Across the valley", xticks=t[-shown - 1 :: 5])

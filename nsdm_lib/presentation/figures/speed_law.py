@@ -1,6 +1,7 @@
 """The figures of the chapter on the speed law."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import matplotlib as mpl
@@ -66,7 +67,7 @@ def speeds(beta: float) -> Figure:
     axes.plot(fine, speed_law(fine, beta), color=INK, label="the law, min(1, ρ*/ρ)", **THEORY)
     branch = _stable_four_cycles(beta)
     axes.plot(branch.rho, branch.speed, color=ORANGE, label="the four-cycle", **THEORY)
-    axes.plot(fine, speed_floor(fine, beta), color=RED, label="Theorem A's floor", **THEORY)
+    axes.plot(fine, speed_floor(fine, beta), color=PURPLE, label="Theorem A's floor", **THEORY)
     axes.plot(fine, normgd_speed(fine), label="NormGD", **GUIDE)
     _log_log(axes, [0.01, 0.03, 0.1, 0.3, 1])
     axes.set(xlim=(2, 310), ylim=(0.006, 1.25))
@@ -78,12 +79,12 @@ def two_cycles(rho: Floats, betas: Sequence[float], found: Attractor) -> Figure:
     """Simulated amplitudes and speeds, one row for each β, under the closed forms."""
     figure, (left, right) = panels(1, 2)
     for beta, amplitude, speed in zip(betas, found.amplitude, found.speed, strict=True):
-        line = {**SIMULATION, "color": beta_colour(beta), "linewidth": 3, "label": f"β = {beta:g}"}
-        left.plot(rho, amplitude, **line)
+        line = {**SIMULATION, "color": beta_colour(beta), "linewidth": 4, "alpha": 0.55}
+        left.plot(rho, amplitude, label=f"β = {beta:g}", **line)
         right.plot(rho, speed, **line)
         beyond = np.maximum(rho, stability_threshold(beta))
-        left.plot(rho, two_cycle(beyond, beta).z, color=ORANGE, **THEORY)
-        right.plot(rho, speed_law(rho, beta), color=ORANGE, **THEORY)
+        left.plot(rho, two_cycle(beyond, beta).z, color=INK, **THEORY)
+        right.plot(rho, speed_law(rho, beta), color=INK, **THEORY)
     left.set(xlabel=r"scaled step $\rho$", ylabel="amplitude $|z|$")
     right.set(xlabel=r"scaled step $\rho$", ylabel=r"speed, in units of $\eta$", ylim=(0, 1.05))
     left.legend()
@@ -128,6 +129,13 @@ def _period_plane(axes: Axes, rho: Floats, beta: Floats, period: Any) -> AxesIma
     )
 
 
+@cache
+def _births() -> tuple[Floats, Floats]:
+    """The curve (log ρ, β) to the right of which four-cycles exist."""
+    beta = np.linspace(0.02, 0.995, 100)
+    return np.log([four_cycle(four_cycle_birth(value), value).rho for value in beta]), beta
+
+
 def atlas(rho: Floats, beta: Floats, found: Attractor) -> Figure:
     """The speed, the speed over the law, and the period, on a grid with ρ evenly spaced in log."""
     figure, (top, middle, bottom) = panels(3, 1, height=8.4, sharex=True)
@@ -142,19 +150,17 @@ def atlas(rho: Floats, beta: Floats, found: Attractor) -> Figure:
     bar.set_ticks(range(len(_PERIOD_NAMES)), labels=_PERIOD_NAMES)
     bar.minorticks_off()
 
-    some = beta[1::2]
-    births = [four_cycle(four_cycle_birth(value), value).rho for value in some]
     for axes in (middle, bottom):
         axes.plot(np.log(stability_threshold(beta)), beta, color=INK, **THEORY)
-        axes.plot(np.log(births), some, color=INK, **THEORY)
+        axes.plot(*_births(), color=INK, **THEORY)
     middle.plot(np.log(global_threshold(beta)), beta, **GUIDE)
     middle.axhline(law_threshold(), **GUIDE)
     middle.text(np.log(6.3), 0.86, r"$\rho_g$", ha="right")
     middle.text(np.log(4.6), 0.34, r"$\rho^*$")
     middle.text(np.log(2.04), law_threshold() + 0.02, "2 − √3", fontsize=9)
     middle.annotate(
-        "four-cycles exist",
-        (np.log(births[len(some) // 7]), some[len(some) // 7]),
+        "four-cycles begin",
+        tuple(coordinate[12] for coordinate in _births()),
         (np.log(6), 0.03),
         arrowprops={"arrowstyle": "->", "color": INK},
     )
