@@ -3,14 +3,14 @@
 import re
 
 from docutils import nodes
-from myst_nb.ext.glue.roles import PasteTextRole
+from myst_nb.ext.glue.roles import PasteRoleAny
 from sphinx.application import Sphinx
 from sphinx.util import logging
 
 logger = logging.getLogger(__name__)
 
 
-class QuoteRole(PasteTextRole):
+class QuoteRole(PasteRoleAny):
     """{eval}`quote("key")` pastes the text that a cell of the page kept under that key."""
 
     def run(self) -> tuple[list[nodes.Node], list[nodes.system_message]]:
