@@ -15,6 +15,8 @@ from nsdm_lib.subjects.recording import RESULTS, record
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line; a user's mistake ends with one line and status 1."""
     options = _parser().parse_args(arguments)
+    if options.jobs == 0:
+        sys.exit("nsdm: --jobs must be at least 1, or -1 for all cores")
     try:
         with joblib.parallel_config(n_jobs=options.jobs):
             path = record(
@@ -73,6 +75,6 @@ def _parser() -> argparse.ArgumentParser:
     add("--device", default="cpu", help="a PyTorch device, such as cuda (default: %(default)s)")
     add("--out", default=RESULTS, help="the output folder (default: %(default)s)")
     add("--data", help="a folder or archive of CIFAR-10's binary version (default: download it)")
-    add("--jobs", type=int, default=1, help="worker processes (default: %(default)s)")
+    add("--jobs", type=int, help="worker processes (default: the experiment chooses)")
     add("--overwrite", action="store_true", help="replace an existing result, once finished")
     return parser

@@ -54,7 +54,7 @@ def download(url: str = URL, checksum: str = CHECKSUM, cache: str | Path | None 
     folder = pooch.os_cache("nsdm") if cache is None else cache
     try:
         return Path(
-            pooch.retrieve(url, checksum, "cifar-10-binary.tar.gz", folder, progressbar=False)
+            pooch.retrieve(url, checksum, "cifar-10-binary.tar.gz", folder, progressbar=True)
         )
     except ValueError as error:
         raise ValueError(f"the download from {url} failed its checksum: {error}") from error

@@ -18,8 +18,8 @@ def commit() -> str:
     Outside a checkout of the library this is its version instead.
     """
     here = Path(__file__)
-    in_use = [
-        module.__file__
+    files = [
+        Path(module.__file__)
         for name, module in list(sys.modules.items())
         if name.partition(".")[0] == "nsdm_lib" and module.__file__
     ]
@@ -32,6 +32,8 @@ def commit() -> str:
     try:
         # An installed copy may lie inside some other project's repository.
         git("ls-files", "--error-unmatch", here.name)
+        root = git("rev-parse", "--show-toplevel")
+        in_use = [str(file) for file in files if file.resolve().is_relative_to(root)]
         modified = "+modified" if git("status", "--porcelain", "--", *in_use) else ""
         return git("rev-parse", "--short=10", "HEAD") + modified
     except (OSError, subprocess.CalledProcessError):

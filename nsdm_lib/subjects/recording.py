@@ -4,8 +4,10 @@ That package's docstring says how to write one. A chapter uses it twice::
 
     live = run_live("resnet9")           # the scale "live", now, with nothing written
     recorded = load("resnet9")           # results/resnet9-book.nc
-    recorded_note(recorded)              # from nsdm_lib.presentation.recorded, under the figure
     settings(recorded)["epochs"]         # for the numbers in the prose
+
+`nsdm_lib.presentation.recorded` adds `recorded_note`, which goes under a recorded figure, and
+`cached_live`, for a live run that is worth keeping.
 
 `nsdm record NAME --scale book` calls `record`, which writes `results/NAME-book.nc`. Commit the code
 first, or the file's commit ends in "+modified". Besides the experiment's own, its attributes are
@@ -73,10 +75,10 @@ def record(
         "torch_version": str(torch.__version__),
     }
     workspace = Workspace(device, None if data is None else Path(data), partial / "work")
-    with _exclusive(partial), _ledger(partial, identity, origin) as attributes:
-        result = find(name).run(workspace, **chosen)
-    write_dataset(result.assign_attrs(attributes), path)
-    shutil.rmtree(partial)
+    with _claimed(partial):
+        with _ledger(partial, identity, origin) as attributes:
+            result = find(name).run(workspace, **chosen)
+        write_dataset(result.assign_attrs(attributes), path)
     return path
 
 
@@ -117,15 +119,21 @@ def _require_device(device: str) -> None:
 
 
 @contextlib.contextmanager
-def _exclusive(partial: Path) -> Iterator[None]:
-    """Keep a second recording out of the folder. The system frees the lock after a kill."""
+def _claimed(partial: Path) -> Iterator[None]:
+    """Lock the folder, and remove it afterwards unless a failure has left work to resume."""
     partial.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(partial / "lock").acquire(blocking=False)
     except filelock.Timeout:
         raise FileExistsError(f"another process is recording in {partial}") from None
-    with lock:
-        yield
+    finished = False
+    try:
+        with lock:
+            yield
+        finished = True
+    finally:
+        if finished or not (partial / "work").exists():
+            shutil.rmtree(partial)
 
 
 @contextlib.contextmanager

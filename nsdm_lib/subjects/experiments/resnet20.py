@@ -15,7 +15,7 @@ _PAPER = {
     "images": 5_000,
     "held_out": 1_000,
     "side": 32,
-    "chunk_size": 250,
+    "chunk_size": 100,
     "lr": 5e-4,
     "momenta": [0, 0.5, 0.9, 0.95, 0.99],
     "steps": 20_000,
@@ -24,11 +24,11 @@ _PAPER = {
 }
 SCALES = {
     "live": _PAPER
-    | {"dataset": "digits", "images": 32, "held_out": 200, "side": 8}
-    | {"lr": 1e-2, "steps": 200, "every": 40, "window": 4},
+    | {"dataset": "digits", "images": 32, "held_out": 200, "side": 8, "chunk_size": 200}
+    | {"lr": 1e-2, "steps": 160, "every": 39, "window": 4},
     # Fewer and longer steps, with the paper's path length: lr × steps = 10.
     "book": _PAPER
-    | {"images": 1_000, "side": 8}
+    | {"images": 1_000, "side": 8, "chunk_size": 250}
     | {"lr": 8e-3, "steps": 1_250, "every": 50, "window": 10},
     "paper": _PAPER,
 }

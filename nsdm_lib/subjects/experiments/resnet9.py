@@ -34,7 +34,7 @@ SCALES = {
     "live": _PAPER
     | {"dataset": "digits", "images": 500, "held_out": 500, "side": 8, "width": 4, "seeds": 2}
     | {"epochs": 25, "rising_epochs": 5, "batch_size": 100, "augment": False},
-    "book": _PAPER | {"images": 4_000, "held_out": 1_000, "width": 8},
+    "book": _PAPER | {"images": 4_000, "held_out": 1_000, "width": 8, "seeds": 3},
     "paper": _PAPER,
 }
 
