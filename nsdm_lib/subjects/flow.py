@@ -2,13 +2,14 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 from scipy.integrate import RK45
+from torch import Tensor, nn
 
 from nsdm_lib.core.checks import check_count
 from nsdm_lib.core.problem import Problem
@@ -44,7 +45,7 @@ def flow(
     *,
     rtol: float = 1e-6,
     atol: float = 1e-8,
-    max_steps: int = 250_000,
+    max_steps: int = 100_000,
     compiled: bool = False,
     keep_weights: bool = False,
 ) -> xr.Dataset:
@@ -94,12 +95,22 @@ def flow(
     )
 
 
+def as_problem(loss: Callable[[Tensor], Tensor], start: ArrayLike) -> Problem:
+    """A formula `loss(θ)` with no data, as a float64 problem whose weights begin at `start`."""
+    # A layer that is fed the number 1 puts out its own weights.
+    model = nn.utils.skip_init(nn.Linear, 1, np.size(start), bias=False, dtype=torch.float64)
+    model.weight.data = torch.tensor(start, dtype=torch.float64).reshape(-1, 1)
+    one = torch.ones(1, 1, dtype=torch.float64)
+    return Problem(model, one, one, lambda outputs, _: loss(outputs[0]))
+
+
 def _checked_times(given: ArrayLike) -> Vector:
-    times = np.atleast_1d(np.asarray(given, dtype=float))
-    rising = times.ndim == 1 and times.size and (np.diff(times) > 0).all()
-    if not (rising and times[0] >= 0 and 0 < times[-1] < math.inf):
-        raise ValueError(f"times must increase, from 0 or more to a finite end above 0: {given!r}")
-    return times
+    with contextlib.suppress(TypeError, ValueError):
+        times = np.atleast_1d(np.asarray(given, dtype=float))
+        rising = times.ndim == 1 and times.size and (np.diff(times) > 0).all()
+        if rising and times[0] >= 0 and 0 < times[-1] < math.inf:
+            return times
+    raise ValueError(f"times must increase, from 0 or more to a finite end above 0, not {given!r}")
 
 
 def _split(state: Vector) -> tuple[Vector, Vector, float]:
@@ -149,19 +160,18 @@ class _System:
 
 def _follow(solver: RK45, times: Vector, max_steps: int) -> Iterator[tuple[float, Vector, int]]:
     """Yield each of `times`, the state there, and the steps taken to pass it."""
-    steps, checked_at = 0, 0.0
+    steps, checked_step, checked_time = 0, 0, 0.0
     for time in times:
         while solver.t < time:
             solver.step()
             steps += 1
             if solver.status == "failed":
                 raise _stall(solver, "its step is too small for float64")
-            if steps % min(PACE_STEPS, max_steps) == 0:
-                pace, checked_at = (solver.t - checked_at) / min(PACE_STEPS, max_steps), solver.t
+            if steps % PACE_STEPS == 0 or steps == max_steps:
+                pace = (solver.t - checked_time) / (steps - checked_step)
+                checked_step, checked_time = steps, solver.t
                 if steps + (times[-1] - solver.t) / pace > max_steps:
-                    raise _stall(
-                        solver, f"steps of {pace:.1e} would need more than max_steps={max_steps}"
-                    )
+                    raise _stall(solver, f"steps of {pace:.1e} would exceed max_steps={max_steps}")
         yield time, (solver.dense_output()(time) if steps else solver.y), steps
 
 

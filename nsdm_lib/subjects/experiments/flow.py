@@ -1,6 +1,7 @@
 """The flow of Eq. 5 on the MLP, beside NormGD-M at the same τ (the paper's Figure 5)."""
 
 from pathlib import Path
+from typing import Any
 
 import joblib
 import numpy as np
@@ -27,6 +28,7 @@ SCALES = {
     | _REFINED
     | {"samples": 256, "end": 1.0, "taus": [0.008, 0.16], "compiled": False},
     "book": _PAPER | _REFINED,
+    "tight": _PAPER | {"taus": [0.16], "rtol": 1e-7, "atol": 1e-9},
     "paper": _PAPER,
 }
 
@@ -41,33 +43,34 @@ def run(
     refined_taus: list[float],
     halvings: int,
     report_every: int,
-    compiled: bool,
+    **solver: Any,
 ) -> xr.Dataset:
     """The flow's record over (`tau`, `time`), and NormGD-M's at β = 1 − η/τ over (`tau`, `lr`).
 
     NormGD-M runs at `lr`, and for `refined_taus` at `halvings` halves of it; elsewhere its entries
     are NaN. They are `stepped_loss`, also over `time`; `flip_ratio`, a mean over the late half; and
-    `distance`, from its last weights to the flow's.
+    `distance`, from its last weights to the flow's. `solver` holds options of `flow`.
     """
     problem = teacher_student(samples)
     problem.model.to(workspace.device)
     times = lr * np.append(np.arange(0, round(end / lr), report_every), round(end / lr))
 
-    def compare(tau: float) -> xr.Dataset:
-        exact = workspace.part(f"flow-{tau}", _solved, problem, tau, times, compiled)
-        lrs = [lr / 2**k for k in range(1 + halvings * (tau in refined_taus))]
-        runs = [
-            _stepped(problem, exact, eta, workspace.folder(f"steps-{tau}-{eta}")) for eta in lrs
-        ]
-        return exact.drop_vars("weights").merge(xr.concat(runs, "lr"))
+    taus = sorted(taus)  # the longest work first, so that several processes finish together
+    flows = joblib.Parallel()(
+        joblib.delayed(workspace.part)(f"flow-{tau}", _solved, problem, tau, times, solver)
+        for tau in taus
+    )
+    runs = joblib.Parallel()(
+        joblib.delayed(_stepped)(problem, exact, eta, workspace.folder(f"steps-{tau}-{eta}"))
+        for tau, exact in zip(taus, flows, strict=True)
+        for eta in [lr / 2**k for k in range(1 + halvings * (tau in refined_taus))]
+    )
+    exact = xr.concat(flows, "tau").drop_vars("weights")
+    return xr.merge([exact, *runs], join="outer", compat="no_conflicts")
 
-    # The long memories are the cheap ones, so an interruption finds the most of them finished.
-    results = joblib.Parallel()(joblib.delayed(compare)(tau) for tau in sorted(taus, reverse=True))
-    return xr.concat(results, "tau", join="outer").sortby(["tau", "lr"])
 
-
-def _solved(problem: Problem, tau: float, times: np.ndarray, compiled: bool) -> xr.Dataset:
-    exact = flow(problem, tau, times, compiled=compiled, keep_weights=True)
+def _solved(problem: Problem, tau: float, times: np.ndarray, solver: dict[str, Any]) -> xr.Dataset:
+    exact = flow(problem, tau, times, keep_weights=True, **solver)
     return exact.assign(weights=exact.weights.isel(time=-1, drop=True))
 
 
@@ -92,6 +95,5 @@ def _stepped(problem: Problem, exact: xr.Dataset, lr: float, out: Path | None) -
             "stepped_loss": ("time", np.append(run.loss, run.final_loss)[steps]),
             "flip_ratio": tail(run.flip_ratio).mean().item(),
             "distance": np.linalg.norm(run.weights.values - exact.weights.values),
-        },
-        coords={"lr": lr},
-    )
+        }
+    ).expand_dims(tau=[exact.tau.item()], lr=[lr])
