@@ -15,14 +15,14 @@ from nsdm_lib.subjects.tuning import METHODS, search, tail_losses
 _BOOK = {
     "widths": [8, 16, 16, 1],
     "samples": 512,
-    "batch_sizes": [8, 32, 128, 512],
+    "batch_sizes": [2, 8, 32, 128, 512],
     "momenta": [0.0, 0.5, 0.9, 0.99],
     "octaves": [-14, 2],  # the step sizes run from 2⁻¹⁴ to 2², by factors of √2
-    "steps": 2400,
+    "steps": 2000,
     "seeds": 5,
 }
 SCALES = {
-    "live": _BOOK | {"batch_sizes": [8, 512], "momenta": [0.0, 0.9], "steps": 600, "seeds": 1},
+    "live": _BOOK | {"batch_sizes": [2, 512], "momenta": [0.0, 0.9], "steps": 600, "seeds": 1},
     "book": _BOOK,
 }
 
