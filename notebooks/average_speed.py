@@ -474,7 +474,7 @@ display(
 #
 # The paper's section C.5 says that momentum is at least as fast as the NormGD benchmark for every start.
 # That is true of the *figure* $2b/L$. It is not true of NormGD's *run*, which is why Theorem 1 leaves out
-# $\mathcal E_\rho$. At $\rho=10$, NormGD goes from $z_0=\sqrt{99}$ straight to the floor, and keeps full speed.
+# $\mathcal E_\rho$. At $\rho=10$, NormGD goes from $z_0=\sqrt{99}=3\sqrt{11}$ straight to the floor, and keeps full speed.
 
 # %%
 lucky = valley.attractor(rho=10, beta=0.5, z0=99**0.5).speed

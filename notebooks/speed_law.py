@@ -65,7 +65,7 @@ explore(
     ),
     caption=r"**A law, and its exceptions.** Each dot is the long-run speed from one of 16 starts. Many lie on "
     r"the law. At large $\rho$ others find a four-cycle, which is faster than the law up to $\beta=0.25$ and slower "
-    r"from $\beta=0.3$. The remaining dots are longer cycles, mostly slower still. None is below Theorem A's floor.",
+    r"from $\beta=0.3$. The remaining dots are longer cycles, some faster and some slower. None is below Theorem A's floor.",
     alt="Speed against scaled step on logarithmic axes: dots follow a falling line, and some a second line.",
 )
 
@@ -523,7 +523,7 @@ display(
 # \alpha\psi_a=1+\beta-er,\qquad\alpha\psi_c=1+\beta+e/r .
 # $$
 #
-# Their ratio fixes $a$, either one then fixes $\rho$, and their mean is the speed. We check that the formulas meet both.
+# Their ratio fixes $a$, either one then fixes $\rho$, and the speed is $(\psi_a+\psi_c)/2$. We check that the formulas meet both.
 
 # %%
 r = Symbol("r", positive=True)
@@ -567,7 +567,7 @@ display(
 # So each trace $1+\beta-\alpha\psi^3$ tends to $1+\beta$ from below, and the last line is Jury's test. ∎
 # :::
 #
-# The cycle has $q=1$. That starts with *zero* momentum reach it is not proved, but the simulation shows that they do.
+# The cycle has $q=1$. We have not proved that it can be reached from *zero* momentum, but in simulation it is.
 
 # %% tags=["hide-input"]
 momenta = np.linspace(0.02, 0.7, 69)
