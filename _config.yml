@@ -33,8 +33,10 @@ sphinx:
     nb_merge_streams: true
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
+    # A page such as flow.py has the label "flow" too, and either way a link leads to it.
+    suppress_warnings: [myst.xref_ambiguous]
     autodoc_member_order: bysource
-    bibtex_default_style: plain
+    bibtex_default_style: unsrt
     html_static_path: [book/_static]
     html_css_files: [book.css]
     html_js_files: [figures.js]

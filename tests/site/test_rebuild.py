@@ -1,0 +1,101 @@
+"""A one-page book with the real configuration: what executes again, and what fails the build."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+PAGE = """\
+# ---
+# jupyter:
+#   kernelspec: {display_name: Python 3, language: python, name: python3}
+# ---
+
+# %% [markdown]
+# # A page
+
+# %%
+from myst_nb import glue
+
+from nsdm_lib.outer import answer
+
+with open("executions", "a") as log:
+    log.write("x")
+glue("answer", answer, display=False)
+
+# %% [markdown]
+# The answer is {eval}`quote("answer")`.
+"""
+
+
+@pytest.fixture
+def book(root, tmp_path):
+    """Its small nsdm_lib stands in for the real one, because the page runs in the same folder."""
+    book = tmp_path / "a book"
+    for folder in "book/_ext", "book/_static":
+        shutil.copytree(root / folder, book / folder)
+    for file in "_config.yml", "requirements.txt", "book/references.bib":
+        shutil.copy(root / file, book / file)
+    for file, text in {
+        "_toc.yml": "{format: jb-book, root: page}",
+        "page.py": PAGE,
+        "nsdm_lib/__init__.py": "",
+        "nsdm_lib/outer.py": "from .inner import answer",
+        "nsdm_lib/inner.py": "answer = 41",
+        "nsdm_lib/unused.py": "",
+    }.items():
+        (book / file).parent.mkdir(exist_ok=True)
+        (book / file).write_text(text)
+    return book
+
+
+def build(book):
+    command = "from jupyter_book.cli.main import main; main()"
+    arguments = [sys.executable, "-c", command, "build", book, "--warningiserror"]
+    return subprocess.run(arguments, capture_output=True, text=True)
+
+
+def test_a_page_executes_again_only_when_its_results_may_differ(book):
+    def rebuilt():
+        result = build(book)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return len((book / "executions").read_text()), (book / "_build/html/page.html").read_text()
+
+    count, html = rebuilt()
+    assert count == 1 and ">41</span>" in html
+
+    (book / "page.py").write_text(PAGE.replace("The answer", "The result"))
+    (book / "nsdm_lib/unused.py").write_text("changed = True")
+    count, html = rebuilt()
+    assert count == 1 and "The result is" in html and ">41</span>" in html
+
+    (book / "nsdm_lib/inner.py").write_text("answer = 4200")
+    count, html = rebuilt()
+    assert count == 2 and ">4200</span>" in html
+
+    (book / "nsdm_lib/inner.py").write_text("raise ArithmeticError('no answer')")
+    result = build(book)
+    assert result.returncode != 0 and "no answer" in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize(
+    ("cell", "edited", "matters"),
+    [
+        ("import nsdm_lib.outer", "requirements.txt", True),
+        ("import nsdm_lib.outer", "nsdm_lib/__init__.py", True),
+        ("from nsdm_lib import outer", "nsdm_lib/inner.py", True),
+        ("import nsdm_lib.outer", "results/run.nc", False),
+        ("import importlib", "nsdm_lib/unused.py", True),
+        ("open('../results/run.nc')", "results/run.nc", True),
+        ("!nsdm record run", "results/run.nc", True),
+    ],
+)
+def test_what_the_fingerprint_covers(book, root, monkeypatch, cell, edited, matters):
+    monkeypatch.syspath_prepend(root / "book/_ext")
+    from fingerprint import fingerprint
+
+    before = fingerprint([cell], book)
+    (book / edited).parent.mkdir(exist_ok=True)
+    (book / edited).write_text("changed = True")
+    assert (fingerprint([cell], book) != before) == matters
