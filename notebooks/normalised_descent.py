@@ -27,7 +27,7 @@ from nsdm_lib.core.ratios import square_wave_gain
 from nsdm_lib.presentation.figures import normalised_descent as draw
 from nsdm_lib.presentation.page import quote, show, table
 from nsdm_lib.presentation.proofs import identity, inequality
-from nsdm_lib.presentation.sliders import Choice, Linear, Log, explore
+from nsdm_lib.presentation.sliders import Choice, Linear, explore
 from nsdm_lib.subjects.filtering import (
     moving_average,
     sine_wave,
@@ -38,11 +38,11 @@ from nsdm_lib.subjects.filtering import (
 
 explore(
     draw.trade_off,
-    ratio=Log(0.25, 8, 6, start=4, label=r"oscillation $s=\|\xi\|/\|h\|$"),
+    ratio=Linear(0.5, 4, 8, start=3, label=r"oscillation $s=\|\xi\|/\|h\|$"),
     beta=Choice([0, 0.3, 0.6, 0.8, 0.9], label=r"momentum $\beta$"),
     caption=r"""**The trade-off** (our version of the paper's Figure 1). Left: two successive gradients
-    share a stable part $h$ and have opposite oscillating parts $\pm\xi$; the picture is squeezed
-    vertically. Right: the steps, which point the other way and must end on the circle. What goes
+    share a stable part $h$ and have opposite oscillating parts $\pm\xi$.
+    Right: the steps, which point the other way and must end on the circle. What goes
     into the oscillation is missing from the green progress. Momentum steers by an average of past
     gradients, the *buffer*, which keeps $h$ and loses most of $\xi$.""",
     alt="""Two gradients fan out above and below a short stable part. Beside them two steps of unit
@@ -157,7 +157,7 @@ assert max(gaps) < 1e-10
 quote("descent-gap", max(gaps), ".0e")
 
 # %% [markdown]
-# In all six runs no entry differs by more than {eval}`quote("descent-gap")`, which is rounding.
+# Over all six runs the largest difference in any entry is {eval}`quote("descent-gap")`, which is rounding.
 #
 # Muon as it is used in practice approximates $UV^\top$ by a few matrix products, and often adds a Nesterov
 # step and a scale for each layer. In this book it is exactly Eq. {eq}`eq-nsd-1`.
@@ -217,8 +217,8 @@ explore(
 # ### Square waves
 #
 # While the gradient stays at $+1$, the buffer closes its distance to $1$ by a factor $\beta$ at each step.
-# Call its value $M(j)$ after $j$ such steps, starting from $-G$. The wave repeats if, after $k$ steps, the
-# buffer has reached $+G$. sympy checks the formula for $M$, and solves for the gain $G$.
+# Starting from $-G$, after $j$ such steps it is $M(j)=1-(1+G)\beta^j$. The wave repeats if $M(k)=+G$.
+# sympy checks the formula for $M$, and solves for the gain $G$.
 
 # %%
 beta, k = sp.symbols("beta k", positive=True)
@@ -256,16 +256,17 @@ identity(H * sp.conjugate(H), sine_wave_gain(beta, sp.cos(omega)) ** 2, where={H
 # :::
 #
 # At $k=1$ the two waves are the same, and so are their gains. No sine wave is damped more, and none is
-# amplified (here $c=\cos\omega$).
+# amplified. Here $\operatorname{gain}(c)$ is $|H|$ as a function of $c=\cos\omega$, which is $-1$ at $k=1$.
 
 # %%
 c = sp.Symbol("c", real=True)
-gain = sine_wave_gain(beta, c)
+gain = sp.Function("gain")
+names = {gain: sp.Lambda(c, sine_wave_gain(beta, c))}
+between = sp.And(square_wave_gain(beta) <= gain(c), gain(c) <= 1)
+
 display(
-    identity(sp.factor(sine_wave_gain(beta, -1) ** 2), square_wave_gain(beta) ** 2),
-    inequality(
-        sp.And(square_wave_gain(beta) <= gain, gain <= 1), given=[beta < 1, c >= -1, c <= 1]
-    ),
+    identity(gain(-1) ** 2, square_wave_gain(beta) ** 2, where=names),
+    inequality(between, given=[beta < 1, abs(c) <= 1], where=names),
 )
 
 # %% [markdown]
@@ -287,7 +288,8 @@ measured = {}
 for momentum in 0.5, 0.9, 0.99:
     peaks, amplitudes = [], []
     for half in half_periods:
-        square, sine, last = square_wave(half, 4000), sine_wave(half, 4000), slice(-2 * half, None)
+        square, sine = square_wave(half, 4000), sine_wave(half, 4000)
+        last = slice(-2 * half, None)  # one whole period
         peaks.append(moving_average(square, momentum)[last].max())
         amplitudes.append(moving_average(sine, momentum)[last].std() / sine[last].std())
     assert np.allclose(peaks, square_wave_gain(momentum, half_periods))
@@ -298,7 +300,7 @@ for momentum in 0.5, 0.9, 0.99:
 show(
     draw.gains(half_periods, measured),
     caption=r"""**Measured gains (dots) lie on the formulas (dashed).** A wave gets through once its half
-    period is longer than the buffer's memory, $1/(1-\beta)$ steps.""",
+    period is a few times the buffer's memory of $1/(1-\beta)$ steps.""",
     alt="""Gain against half period on logarithmic axes, for square and sine waves and three momenta.
     Each curve rises to one, and lies lower for larger momentum.""",
 )
@@ -365,7 +367,7 @@ show(
 )
 
 # %% [markdown]
-# All three follow the Euclidean formula to within {eval}`quote("descent-misfit")`, and with $\beta=0.9$ they
+# All three follow the Euclidean formula (the largest gap is {eval}`quote("descent-misfit")`), and with $\beta=0.9$ they
 # bear {eval}`quote("descent-shift")` times the oscillation. The agreement between norms needs an oscillation
 # that is spread over the same entries as the stable part, as it is here; Exercise 3 shows the opposite case.
 #
@@ -417,9 +419,10 @@ for norm, oracle in oracles.items():
 
 # %% tags=["solution"]
 (needed,) = sp.solve(s * square_wave_gain(beta) - 1, beta)
+answer = sp.Symbol("beta")
 display(
-    identity(sp.Symbol("beta"), (s - 1) / (s + 1), where={sp.Symbol("beta"): needed}),
-    identity(1 / (1 - needed), (s + 1) / 2),
+    identity(answer, (s - 1) / (s + 1), where={answer: needed}),
+    identity(1 / (1 - answer), (s + 1) / 2, where={answer: needed}),
 )
 
 # %% [markdown]

@@ -41,7 +41,7 @@ def _oracle(buffer: ArrayLike, norm: str) -> np.ndarray:
 
 def trade_off(ratio: float, beta: float) -> Figure:
     """Two successive gradients h ± ξ with their buffers, and the unit steps that follow."""
-    figure, (left, right) = panels(1, 2, height=3.3, width_ratios=[1, 1])
+    figure, (left, right) = panels(1, 2, height=3.3)
     colour, swing = beta_colour(beta), ratio * square_wave_gain(beta)
     right.fill(np.cos(_TURN), np.sin(_TURN), **_BALL)
     for sign in 1, -1:
@@ -52,13 +52,15 @@ def trade_off(ratio: float, beta: float) -> Figure:
         _arrow(right, step, colour)
     left.plot([-1, -1], [-ratio, ratio], color=RED, linewidth=1, linestyle=":")
     left.plot([0, -1], [0, 0], color=GREEN, linewidth=4, solid_capstyle="butt")
-    left.text(0.05, 0, "stable\npart h", color=GREEN, va="center")
-    left.text(-1.06, 0, "oscillating\npart ±ξ", color=RED, va="center", ha="right")
-    left.set(xlim=(-1.75, 0.45), ylim=(-8.5, 8.5), title="Gradients (grey) and buffers")
+    left.text(0.3, 0, "stable\npart h", color=GREEN, va="center")
+    left.text(-1.3, 0, "oscillating\npart ±ξ", color=RED, va="center", ha="right")
+    left.set(xlim=(-4.9, 3.3), ylim=(-4.1, 4.1), aspect=1, )
+    left.set_title("Gradients (grey) and buffers", loc="center")
     right.plot([step[0]] * 2, [-step[1], step[1]], color=RED, linewidth=1, linestyle=":")
     right.plot([0, step[0]], [0, 0], color=GREEN, linewidth=4, solid_capstyle="butt")
     right.text(-0.08, 0, f"{step[0]:.0%} of the\nstep goes\ndownhill", ha="right", va="center")
-    right.set(xlim=(-1.05, 1.05), ylim=(-1.05, 1.05), aspect=1, title="Their steps, of length 1")
+    right.set(xlim=(-1.05, 1.05), ylim=(-1.05, 1.05), aspect=1)
+    right.set_title("Their steps, of length 1", loc="center")
     left.set_axis_off()
     right.set_axis_off()
     return figure
@@ -135,7 +137,7 @@ def shares(ratios: np.ndarray, measured: Mapping[tuple[str, float], np.ndarray])
     for beta in momenta:
         theory = stable_share(s * square_wave_gain(beta))
         key += axes.plot(s, theory, color=beta_colour(beta), **THEORY)
-    names = ["ℓ₂", "ℓ∞", "spectral", *(f"β = {beta}" for beta in momenta)]
+    names = ["ℓ₂", "ℓ∞", "spectral", *(f"β = {beta:g}" for beta in momenta)]
     axes.legend(key, names, loc="lower left")
     axes.set(xlabel="oscillating over stable part, $s$", ylabel=r"stable share $\alpha$")
     return figure
