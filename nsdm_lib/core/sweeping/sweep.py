@@ -60,7 +60,7 @@ def sweep(
         compiled: Whether to compile the gradient. By default a long sweep on the CPU does, if it
             can. A resumed sweep goes on as it began.
         keep_weights: Add `weights`, the trainable parameters at the end, as one vector.
-        progress: Show a progress bar.
+        progress: Show a progress bar, unless the environment sets `TQDM_DISABLE`.
 
     Returns:
         A dataset over `momentum`. Over `step` it holds `loss`, `gradient_norm`, `momentum_norm`
@@ -115,7 +115,8 @@ def _train(
         return
     save()  # a folder that cannot be written fails now, not after the work
     saved = time.monotonic()
-    with tqdm(total=total, initial=total - left, unit="step", leave=False, disable=not show) as bar:
+    hide = not show or bool(os.environ.get("TQDM_DISABLE"))  # which tqdm's notebook bar ignores
+    with tqdm(total=total, initial=total - left, unit="step", leave=False, disable=hide) as bar:
         try:
             for _ in rounds(problem, done, longest=save_every / 2):
                 bar.update(total - sum(done.steps_left()) - bar.n)
