@@ -1,5 +1,7 @@
 """Normalised steepest descent with momentum, and its diagnostics at the edge of stability."""
 
+from nsdm_lib.core.monitoring.monitor import Monitor
+from nsdm_lib.core.monitoring.verdict import Verdict, verdict
 from nsdm_lib.core.optimizer import NSD
 from nsdm_lib.core.problem import Problem
 from nsdm_lib.core.sharpness import Sharpness, sharpness
@@ -11,8 +13,10 @@ from nsdm_lib.subjects.mlp import teacher_student
 __all__ = [
     "NSD",
     "CheckpointError",
+    "Monitor",
     "Problem",
     "Sharpness",
+    "Verdict",
     "buffer_equilibrium",
     "half_period",
     "onset",
@@ -20,4 +24,5 @@ __all__ = [
     "sweep",
     "tail",
     "teacher_student",
+    "verdict",
 ]

@@ -70,6 +70,11 @@ class FlatBall:
         if not others and not isinstance(norm, Spectral):  # shapes do not matter: use one block
             self.ball.factors, self._like = {norm: [0]}, None
 
+    @property
+    def shapeless(self) -> bool:
+        """Whether one norm covers all entries alike, whatever tensors they belong to."""
+        return self._like is None
+
     def blocks(self, vector: Tensor) -> list[Tensor]:
         """Views of `vector`, as `self.ball` takes them."""
         return [vector] if self._like is None else unflatten(vector, self._like)

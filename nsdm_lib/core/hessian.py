@@ -1,18 +1,22 @@
 """Products with the Hessian of a loss, which leave no trace on the model or the random state."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Mapping
 
 import torch
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from nsdm_lib.core.ball import flatten
+from nsdm_lib.core.ball import flatten, working_dtype
 from nsdm_lib.core.checks import check_loss
 from nsdm_lib.core.norms import Blocks
+from nsdm_lib.core.rehearsal import rehearsal
 
 #: Takes no argument, and returns the loss or yields parts that add up to it.
 Loss = Callable[[], Tensor | Iterable[Tensor]]
+
+_FIRST_ORDER_ONLY = {
+    "CheckpointFunctionBackward": "reentrant checkpointing; pass use_reentrant=False",
+    "torch::autograd::Error": "a function that is marked once_differentiable",
+}
 
 
 def trainable(model: nn.Module) -> list[Tensor]:
@@ -25,30 +29,13 @@ def trainable(model: nn.Module) -> list[Tensor]:
     return parameters
 
 
-def kept_random_state(device: torch.device) -> AbstractContextManager[None]:
-    """Put the random state of the CPU and of `device` back on leaving."""
-    if device.type == "cpu":
-        return torch.random.fork_rng(devices=[])
-    return torch.random.fork_rng(devices=[device], device_type=device.type)
-
-
-@contextmanager
-def _rehearsal(model: nn.Module, device: torch.device) -> Iterator[None]:
-    """Run the model twice differentiably, on copies of its buffers and of the random state."""
-    buffers = [
-        (module, name, buffer)
-        for module in model.modules()
-        for name, buffer in module.named_buffers(recurse=False, remove_duplicate=False)
-    ]
-    try:
-        for module, name, buffer in buffers:
-            setattr(module, name, buffer.clone())
-        # Fused attention has no second derivative.
-        with kept_random_state(device), torch.enable_grad(), sdpa_kernel(SDPBackend.MATH):
-            yield
-    finally:
-        for module, name, buffer in buffers:
-            setattr(module, name, buffer)
+def check_loss_function(loss: object) -> None:
+    """Refuse a loss that was evaluated already, where a function is needed."""
+    if not callable(loss):
+        raise TypeError(
+            "loss must be a function of no arguments, such as "
+            f"`lambda: criterion(model(x), y)`, not a {type(loss).__name__}"
+        )
 
 
 class Hessian:
@@ -57,34 +44,39 @@ class Hessian:
     A loss that comes as one tensor is evaluated once, and its graph serves every product. A loss
     that comes in parts is evaluated for each product, one part's graph at a time, and always from
     the same random state and buffers, so that dropout has one mask.
+
+    The first product also finds the `value` of the loss, and its flat `gradient`.
     """
 
     def __init__(self, model: nn.Module, loss: Loss, parameters: Blocks) -> None:
-        if not callable(loss):
-            raise TypeError(
-                "loss must be a function of no arguments, such as "
-                f"`lambda: criterion(model(x), y)`, not a {type(loss).__name__}"
-            )
+        check_loss_function(loss)
         self._model, self._loss, self._parameters = model, loss, parameters
-        self._gradient: Tensor | None = None
+        self._graph: Tensor | None = None
         self.products = 0
+        self.value = 0.0
+        self.gradient = torch.zeros(())
 
     def __call__(self, vector: Tensor) -> Tensor:
+        # A kept graph needs this too, since activation checkpointing runs the model again.
+        with rehearsal(self._model, vector.device):
+            product = (
+                self._evaluate(vector) if self._graph is None else self._times(self._graph, vector)
+            )
         self.products += 1
-        if self._gradient is not None:
-            product = self._times(self._gradient, vector)
-        else:
-            with _rehearsal(self._model, vector.device):
-                product = self._evaluate(vector)
         if not product.isfinite().all():
             raise FloatingPointError("the loss's Hessian is infinite or NaN at these weights")
         return product
 
     def _evaluate(self, vector: Tensor) -> Tensor:
         loss = self._loss()
+        if isinstance(loss, Mapping):
+            raise TypeError(
+                f"loss must give a scalar tensor, not a {type(loss).__name__}; "
+                "pick the loss out of it, as in `lambda: model(**batch).loss`"
+            )
         if isinstance(loss, Tensor) or not isinstance(loss, Iterable):
-            self._gradient = self._differentiate(loss)
-            return self._times(self._gradient, vector)
+            self._graph = self._differentiate(loss)
+            return self._times(self._graph, vector)
         product = None
         for part in loss:
             term = self._times(self._differentiate(part), vector, keep=False)
@@ -98,14 +90,21 @@ class Hessian:
         check_loss(loss, "loss")
         if not loss.isfinite():
             raise FloatingPointError("the loss is infinite or NaN at these weights")
-        gradients: Iterable[Tensor | None] = ()
+        blocks: Iterable[Tensor | None] = ()
         if loss.requires_grad:
-            gradients = torch.autograd.grad(
+            if not self.products:
+                _check_twice_differentiable(loss)
+            blocks = torch.autograd.grad(
                 loss, self._parameters, create_graph=True, allow_unused=True
             )
-        if all(gradient is None for gradient in gradients):
+        if all(block is None for block in blocks):
             raise ValueError("loss does not depend on the model's trainable parameters")
-        return self._filled(gradients)
+        gradient = self._filled(blocks)
+        if not self.products:
+            _check_twice_differentiable(gradient)
+            self.value += loss.item()
+            self.gradient = self.gradient + gradient.detach().to(working_dtype(gradient.dtype))
+        return gradient
 
     def _times(self, gradient: Tensor, vector: Tensor, keep: bool = True) -> Tensor:
         if not gradient.requires_grad:  # the loss is linear
@@ -122,4 +121,16 @@ class Hessian:
     def _filled(self, blocks: Iterable[Tensor | None]) -> Tensor:
         """One vector, with zeros for the parameters that were not used."""
         pairs = zip(blocks, self._parameters, strict=True)
-        return flatten([torch.zeros_like(p) if block is None else block for block, p in pairs])
+        return flatten([torch.zeros_like(p) if b is None else b.to_dense() for b, p in pairs])
+
+
+def _check_twice_differentiable(output: Tensor) -> None:
+    """Refuse a graph through which autograd would drop second derivatives without a word."""
+    seen, waiting = set(), [output.grad_fn]
+    while waiting:
+        if (node := waiting.pop()) is None or node in seen:
+            continue
+        if (cause := _FIRST_ORDER_ONLY.get(node.name())) is not None:
+            raise ValueError(f"loss has no second derivative, because it uses {cause}")
+        seen.add(node)
+        waiting += [parent for parent, _ in node.next_functions]

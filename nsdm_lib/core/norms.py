@@ -15,6 +15,9 @@ from nsdm_lib.core.polar import polar_factor
 
 Blocks = Sequence[Tensor]
 
+#: The entries that a processor's cache holds. Below this, a call costs more than its arithmetic.
+CACHED_ENTRIES = 2**17
+
 
 def total(values: Iterable[Tensor]) -> Tensor:
     """The sum of some scalars."""
@@ -50,6 +53,10 @@ class L2:
 
     def oracle(self, v: Blocks) -> list[Tensor]:
         """−v/‖v‖₂, and 0 for v = 0."""
+        sizes = [block.numel() for block in v]
+        if len(v) > 1 and sum(sizes) <= CACHED_ENTRIES:
+            (joined,) = self.oracle([torch.cat([block.reshape(-1) for block in v])])
+            return [u.view_as(block) for u, block in zip(joined.split(sizes), v, strict=True)]
         _, scaled = _rescaled(v)
         divisor = -_length(scaled).clamp_min(torch.finfo(v[0].dtype).tiny)
         return [block.div_(divisor) for block in scaled]

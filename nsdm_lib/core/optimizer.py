@@ -39,7 +39,9 @@ class NSD(torch.optim.Optimizer):
         tensor([2.4000, 3.2000])
     """
 
-    def __init__(self, params: ParamsT, lr: float, momentum: float = 0.0, norm: str = "l2") -> None:
+    def __init__(
+        self, params: ParamsT, lr: float | Tensor, momentum: float = 0.0, norm: str = "l2"
+    ) -> None:
         defaults = {"lr": lr, "momentum": momentum, "norm": norm}
         _check_settings(defaults)
         super().__init__(params, defaults)
@@ -51,6 +53,10 @@ class NSD(torch.optim.Optimizer):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Restore a copy of the state, with single-precision buffers for half-precision weights."""
+        if any("norm" not in group for group in state_dict["param_groups"]):
+            raise ValueError(
+                "state_dict has no `norm`, so it was saved by another kind of optimizer"
+            )
         super().load_state_dict(state_dict)  # which rounds each buffer to its parameter's type
         keys = chain.from_iterable(group["params"] for group in state_dict["param_groups"])
         parameters = chain.from_iterable(group["params"] for group in self.param_groups)
@@ -100,7 +106,8 @@ class NSD(torch.optim.Optimizer):
         state = self.state[parameter]
         if "momentum_buffer" not in state:
             dtype = working_dtype(parameter.dtype)
-            state["momentum_buffer"] = torch.zeros_like(parameter, dtype=dtype)
+            with torch.inference_mode(False):  # or no step outside that mode could update it
+                state["momentum_buffer"] = torch.zeros_like(parameter, dtype=dtype)
         return state["momentum_buffer"]
 
 

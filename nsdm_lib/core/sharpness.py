@@ -13,6 +13,7 @@ from nsdm_lib.core.frank_wolfe import climb
 from nsdm_lib.core.hessian import Hessian, Loss, trainable
 from nsdm_lib.core.lanczos import Maximum, Product, top_eigenpair
 from nsdm_lib.core.norms import L2, Blocks
+from nsdm_lib.core.rehearsal import plain_arithmetic
 
 TOLERANCE = 1e-4
 MAX_PRODUCTS = 300
@@ -82,9 +83,10 @@ def sharpness(
     parameters = trainable(model)
     ball, hessian = FlatBall(parameters, norm), Hessian(model, loss, parameters)
     direction = start.direction if isinstance(start, Sharpness) else start
-    best = steepest_curvature(
-        hessian, parameters, ball, direction, tolerance, max_products, restarts
-    )
+    with plain_arithmetic(parameters[0].device):
+        best = steepest_curvature(
+            hessian, parameters, ball, direction, tolerance, max_products, restarts
+        )
     exact = best.converged and _is_round(ball)
     return Sharpness(best.value, best.direction, best.converged, hessian.products, not exact)
 

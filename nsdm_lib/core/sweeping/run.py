@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from nsdm_lib.core.ball import FlatBall
-from nsdm_lib.core.hessian import kept_random_state
+from nsdm_lib.core.rehearsal import kept_random_state
 from nsdm_lib.core.sharpness import sharpness
 from nsdm_lib.core.sweeping.objective import Objective
 from nsdm_lib.core.sweeping.plan import Arithmetic, Settings

@@ -1,0 +1,190 @@
+"""From the history of a run to one sentence: is it stable, or does it oscillate?"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import xarray as xr
+
+from nsdm_lib.core.monitoring.variogram import Floats, Swing, Variogram, find_swing
+
+State = Literal["stable", "settling", "oscillating", "noisy", "diverged", "undecided"]
+
+LEAST_STEPS = 40
+# "Now" is the last quarter of the run, within these numbers of steps.
+NOW = (24, 200)
+# Flip ratios: what rounding may cause, what leaves the gradient its direction, and what turns it
+# by 60° or more.
+JITTER, CALM, TURNED = 0.01, 0.25, 0.5
+# At the threshold itself a swing dies as 1/√t, which leaves 0.85 of it over a run's late half.
+FADING = 0.88
+# The paper's band for a ratio that has reached 1.
+EDGE = (0.85, 1.15)
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """What a run is doing at its end. It prints as its `text`.
+
+    Attributes:
+        state: "stable", "settling" (a swing that is dying away), "oscillating", "noisy",
+            "diverged" or "undecided".
+        text: The same for a person, with the evidence.
+        since: The step at which the oscillation began, or None if there is none.
+        half_period: The steps that the gradient takes to reverse. None if it does not oscillate,
+            or if it is too slow and irregular to time.
+    """
+
+    state: State
+    text: str
+    since: int | None = None
+    half_period: int | None = None
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def verdict(run: xr.Dataset, *, full_batch: bool = False) -> Verdict:
+    """Judge the end of one run by whether its gradient keeps coming back to where it was.
+
+    The judgement needs no Hessian. If the run has probes, they must be able to account for an
+    oscillation, and the text says "edge of stability" only if the stability ratio is near 1.
+
+    Args:
+        run: A monitor's history, or one run of a sweep, such as `runs.sel(momentum=0.9)`.
+        full_batch: Promise that the gradient depends on the weights alone. An irregular gradient
+            is then an oscillation, where otherwise it could be noise.
+    """
+    if "flip_ratio" not in run or set(run.flip_ratio.dims) != {"step", "lag"}:
+        raise ValueError(
+            "run must be a history or one run of a sweep, as runs.sel(momentum=0.9) is"
+        )
+    steps, finite = run.sizes["step"], np.isfinite(run.gradient_norm.values)
+    if steps and not finite[-1]:
+        first = np.flatnonzero(finite).max(initial=-1) + 1
+        return Verdict("diverged", f"Diverged: the gradient is not finite from step {first} on.")
+    if steps < LEAST_STEPS:
+        return _undecided(f"it takes {LEAST_STEPS} steps to tell, and there are {steps}")
+    if run.sizes["lag"] < 2:
+        return _undecided("it takes max_lag=2 or more to see a gradient come back")
+    gram, now = Variogram(run), slice(steps - int(np.clip(steps // 4, *NOW)), None)
+    ratios = gram.mean_ratio(now)
+    # Only a normalised step goes on moving, however small the gradient is.
+    if "momentum_norm" not in run and gram.norm[now].max() < 1e-5 * np.median(gram.norm[:3]):
+        return Verdict("stable", "Stable: the gradient has all but vanished.")
+    swing, loudest = find_swing(ratios), ratios.max()
+    smooth = ratios[0] < 0.7 * ratios[1]
+    pulse = gram.pulse(slice(steps // 2, None)) if smooth and swing is None else None
+    if loudest < JITTER and swing and _trend(gram, steps // 2, swing.far)[0] > 1 / FADING:
+        return _undecided("a swing of the gradient is still tiny, but it is growing")
+    if loudest < JITTER or not (swing or pulse or loudest > (TURNED if smooth else CALM)):
+        evidence = f"the gradient keeps its direction (flip ratio {ratios[0]:.2f})"
+        return Verdict("stable", f"Stable: {evidence}.{_stability(run, now.start)[1]}")
+    if not full_batch and (cause := _noise(run, gram, now, swing, smooth)):
+        return Verdict("noisy", f"Noisy: {cause}.")
+    return _judge_swing(run, gram, now, swing, pulse)
+
+
+def _undecided(reason: str) -> Verdict:
+    return Verdict("undecided", f"Undecided: {reason}.")
+
+
+def _noise(run: xr.Dataset, gram: Variogram, now: slice, swing: Swing | None, smooth: bool) -> str:
+    """Why the data, not the steps, seem to move the gradient, or "" if they do not."""
+    ratios = gram.mean_ratio(now)
+    if swing is None and not smooth:
+        return (
+            f"the flip ratio is {ratios[0]:.2f} at lag 1 and {ratios[-1]:.2f} at lag "
+            f"{len(ratios)}, with no return between, as minibatch noise makes it"
+        )
+    if swing and swing.back > 2 and not gram.collinear(now):
+        # An oscillation gets to the far side step by step. Other batches are all equally far.
+        gradual = min(0.8, 1.25 * math.sin(math.pi / swing.back))
+        if ratios[0] > gradual * ratios[swing.far - 1]:
+            return f"the gradient repeats every {swing.back} steps, as batches in a fixed order do"
+    if "step_length" in run:
+        # A step can change the gradient by at most its length times the sharpness.
+        probes = run.probe.values
+        late = (probes >= run.sizes["step"] // 2) & (probes + 1 < run.sizes["step"])
+        reach = (run.sharpness * run.step_length * run.gradient_scale.fillna(1)).values[late]
+        if late.any() and np.mean(gram.distance[probes[late] + 1, 0] > 2 * reach) > 0.5:
+            return "the gradient changes more than the sharpness allows, as it does between batches"
+    return ""
+
+
+def _judge_swing(
+    run: xr.Dataset, gram: Variogram, now: slice, swing: Swing | None, pulse: int | None
+) -> Verdict:
+    """Whether a gradient that moves to and fro has done so for long, and keeps doing so."""
+    steps, ratios = run.sizes["step"], gram.mean_ratio(now)
+    far = swing.far if swing else int(ratios.argmax()) + 1
+    half_period = far if far < len(ratios) else None
+    if pulse is not None and pulse >= len(ratios) - 1:
+        half_period = pulse
+    since = _onset(gram, now, far, swing, max(steps - now.start, 2 * (half_period or 0)))
+    if steps - since < max(NOW[0], 4 * (half_period or far)):
+        return _undecided(f"the gradient has only been swinging since step {since}")
+    middle = (since + steps) // 2
+    size, share = _trend(gram, middle, far)
+    # Ringing shrinks by √β a step, and the flip ratio of a large swing does not show it.
+    known = "momentum" in run.variables and np.isfinite(run.momentum.values.flat[-1])
+    leak = 1 - run.momentum.values.flat[-1] if known else math.nan
+    ringing = min(FADING, math.exp(-leak * (steps - middle) / 8)) if known else 0.5
+    if share < FADING or size < ringing:
+        text = f"the gradient still swings (flip ratio {ratios.max():.2f}), but less and less"
+        return Verdict("settling", f"Settling: {text}.")
+    if leak * (steps - since) < 3:
+        return _undecided(
+            f"the gradient swings, but the momentum needs {3 / leak:.0f} steps to act"
+        )
+    timing = f"half-period {half_period}" if half_period else f"a half-period of {far} or more"
+    at_edge, ratio = _stability(run, middle)
+    evidence = f"flip ratio {ratios[far - 1]:.2f} at lag {far}"
+    text = f"Oscillating since step {since} with {timing} ({evidence})."
+    return Verdict(
+        "oscillating",
+        text + ratio + " This is the edge of stability." * at_edge,
+        since,
+        half_period,
+    )
+
+
+def _onset(gram: Variogram, now: slice, far: int, swing: Swing | None, pause: int) -> int:
+    """The start of the last stretch in which the gradient swung, leaving short lulls in it."""
+    signal: Floats = gram.ratio[:, far - 1] - (gram.ratio[:, swing.back - 1] if swing else 0)
+    loud = np.flatnonzero(signal > signal[now].clip(0).mean() / 5)
+    if not loud.size:
+        return len(signal)
+    loud = loud[np.flatnonzero(np.diff(loud) > pause).max(initial=-1) + 1 :]
+    # A loud step at the start is worth two quiet ones after it.
+    start = loud[np.argmax(loud / 3 - np.arange(len(loud)))]
+    return int(start) - far
+
+
+def _trend(gram: Variogram, first: int, lag: int) -> tuple[float, float]:
+    """By what factors the swing and its flip ratio changed from step `first` on, if steadily."""
+    edges = np.linspace(first, len(gram.norm), 7).astype(int)
+    windows = [slice(start, stop) for start, stop in zip(edges, edges[2:], strict=False)]
+
+    def change(values: list[float]) -> float:
+        steady = min(values) > 0 and abs(np.sign(np.diff(values)).sum()) == len(values) - 1
+        return values[-1] / values[0] if steady else 1.0
+
+    return (
+        change([gram.mean_distance(window)[lag - 1] for window in windows]),
+        change([gram.mean_ratio(window)[lag - 1] for window in windows]),
+    )
+
+
+def _stability(run: xr.Dataset, first: int) -> tuple[bool, str]:
+    """Whether the stability ratio was near 1 from step `first` on, and a sentence that gives it."""
+    if "stability_ratio" in run:
+        trusted = (run.probe >= first) & (run.sharpness_converged == 1)
+        values = run.stability_ratio.values[
+            trusted.values & np.isfinite(run.stability_ratio.values)
+        ]
+        if values.size:
+            ratio = float(np.median(values))
+            return EDGE[0] <= ratio <= EDGE[1], f" The stability ratio is {ratio:.2f}."
+    return False, ""

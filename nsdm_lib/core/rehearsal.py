@@ -1,0 +1,86 @@
+"""Running a user's model twice differentiably, and leaving no trace of it."""
+
+import random
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+_EMBEDDINGS = (nn.Embedding, nn.EmbeddingBag)
+
+
+def kept_random_state(device: torch.device) -> AbstractContextManager[None]:
+    """Put PyTorch's random state on the CPU and on `device` back on leaving."""
+    if device.type == "cpu":
+        return torch.random.fork_rng(devices=[])
+    return torch.random.fork_rng(devices=[device], device_type=device.type)
+
+
+@contextmanager
+def plain_arithmetic(device: torch.device) -> Iterator[None]:
+    """Step out of the caller's inference mode and autocast, and build no graph."""
+    with torch.inference_mode(False), torch.no_grad(), torch.autocast(device.type, enabled=False):
+        yield
+
+
+@contextmanager
+def rehearsal(model: nn.Module, device: torch.device) -> Iterator[None]:
+    """Use kernels that have a second derivative, and undo on leaving what the model did.
+
+    That covers its buffers, modes, attributes and gradients, and the global random states of
+    PyTorch, NumPy and Python. So every rehearsal at the same weights computes the same function.
+    """
+    modules = list(model.modules())
+    with ExitStack() as stack:
+        stack.enter_context(kept_random_state(device))
+        stack.callback(np.random.set_state, np.random.get_state(legacy=False))
+        stack.callback(random.setstate, random.getstate())
+        stack.enter_context(_kept_modules(modules))
+        stack.enter_context(torch.enable_grad())
+        stack.enter_context(sdpa_kernel(SDPBackend.MATH))
+        if "torch._dynamo" in sys.modules:  # otherwise nothing is compiled, and importing is slow
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
+        if device.type == "cuda" and any(isinstance(module, nn.RNNBase) for module in modules):
+            stack.enter_context(torch.backends.cudnn.flags(enabled=False))
+        for module in modules:
+            if isinstance(module, _EMBEDDINGS):
+                module.sparse = False
+        yield
+
+
+@contextmanager
+def _kept_modules(modules: list[nn.Module]) -> Iterator[None]:
+    """Lend the modules copies of their buffers and no gradients, then give their own back."""
+    attributes = [(vars(module), vars(module).copy()) for module in modules]
+    buffers = [(module._buffers, dict(module._buffers.items())) for module in modules]
+    parameters = [p for module in modules for p in module._parameters.values() if p is not None]
+    gradients = [(parameter, parameter.grad) for parameter in parameters]
+    # An embedding with `max_norm` rewrites its own weights in the forward pass.
+    rewritten = [
+        (module.weight.data, module.weight.data.clone())
+        for module in modules
+        if isinstance(module, _EMBEDDINGS) and module.max_norm is not None
+    ]
+    copies: dict[Tensor, Tensor] = {}  # so that a shared buffer stays shared
+    try:
+        for live, kept in buffers:
+            for name, buffer in kept.items():
+                if buffer is not None:
+                    live[name] = copies.setdefault(buffer, buffer.clone())
+        for parameter in parameters:
+            parameter.grad = None
+        yield
+    finally:
+        for live, kept in attributes + buffers:
+            if isinstance(live, dict):  # a TorchScript module's buffers have fixed names
+                live.clear()
+            for name, value in kept.items():
+                live[name] = value
+        for parameter, gradient in gradients:
+            parameter.grad = gradient
+        for weight, saved in rewritten:
+            weight.copy_(saved)
