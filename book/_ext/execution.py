@@ -60,7 +60,8 @@ def execute(env: BuildEnvironment, page: str) -> None:
     for stale in set(folder.parent.glob("*")) - {folder}:
         shutil.rmtree(stale)
     with create_client(reader.read(text), path, config, logger, reader.read_fmt) as client:
-        logger.info(f"{page}: its cells took {client.exec_metadata['runtime']:.0f} s")
+        if client.exec_metadata:
+            logger.info(f"{page}: its cells took {client.exec_metadata['runtime']:.0f} s")
 
 
 def execute_all(app: Sphinx, env: BuildEnvironment, pages: list[str]) -> None:

@@ -9,7 +9,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 
 LIBRARY = "nsdm_lib"
 # Code that can reach computing modules or recorded results without an import statement.
-INDIRECT = re.compile(r'importlib|pkgutil|subprocess|get_ipython\(\)\.|results/|"results"')
+INDIRECT = re.compile(r'import_module|__import__|subprocess|get_ipython\(\)\.|results/|"results"')
 
 
 def imported_names(code: str, package: tuple[str, ...]) -> set[tuple[str, ...]]:

@@ -86,7 +86,7 @@ def test_a_page_executes_again_only_when_its_results_may_differ(book):
         ("import nsdm_lib.outer", "nsdm_lib/__init__.py", True),
         ("from nsdm_lib import outer", "nsdm_lib/inner.py", True),
         ("import nsdm_lib.outer", "results/run.nc", False),
-        ("import importlib", "nsdm_lib/unused.py", True),
+        ("importlib.import_module(name)", "nsdm_lib/unused.py", True),
         ("open('../results/run.nc')", "results/run.nc", True),
         ("!nsdm record run", "results/run.nc", True),
     ],
