@@ -11,6 +11,7 @@ from torch.optim.optimizer import ParamsT
 from nsdm_lib.core.ball import Ball, working_dtype
 from nsdm_lib.core.checks import check_lr, check_momentum
 from nsdm_lib.core.norms import check_norm
+from nsdm_lib.core.rehearsal import plain_arithmetic
 from nsdm_lib.core.update import nsd_step
 
 Group = dict[str, Any]
@@ -83,14 +84,15 @@ class NSD(torch.optim.Optimizer):
             loss = None if closure is None else closure()
         if moving := list(self._moving()):
             weights, groups = zip(*moving, strict=True)
-            nsd_step(
-                weights,
-                [self._buffer(parameter) for parameter in weights],
-                [parameter.grad for parameter in weights],
-                [float(group["lr"]) for group in groups],
-                [float(group["momentum"]) for group in groups],
-                Ball(weights, [group["norm"] for group in groups]),
-            )
+            with plain_arithmetic(weights[0].device):
+                nsd_step(
+                    weights,
+                    [self._buffer(parameter) for parameter in weights],
+                    [parameter.grad for parameter in weights],
+                    [float(group["lr"]) for group in groups],
+                    [float(group["momentum"]) for group in groups],
+                    Ball(weights, [group["norm"] for group in groups]),
+                )
         return loss
 
     def _moving(self) -> Iterator[tuple[Tensor, Group]]:
@@ -106,8 +108,7 @@ class NSD(torch.optim.Optimizer):
         state = self.state[parameter]
         if "momentum_buffer" not in state:
             dtype = working_dtype(parameter.dtype)
-            with torch.inference_mode(False):  # or no step outside that mode could update it
-                state["momentum_buffer"] = torch.zeros_like(parameter, dtype=dtype)
+            state["momentum_buffer"] = torch.zeros_like(parameter, dtype=dtype)
         return state["momentum_buffer"]
 
 

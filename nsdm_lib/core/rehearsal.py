@@ -4,11 +4,14 @@ import random
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.utils.parametrizations import _WeightNorm
+from torch.overrides import TorchFunctionMode
 
 _EMBEDDINGS = (nn.Embedding, nn.EmbeddingBag)
 
@@ -46,10 +49,22 @@ def rehearsal(model: nn.Module, device: torch.device) -> Iterator[None]:
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         if device.type == "cuda" and any(isinstance(module, nn.RNNBase) for module in modules):
             stack.enter_context(torch.backends.cudnn.flags(enabled=False))
+        if any(isinstance(m, _WeightNorm) or "weight_g" in m._parameters for m in modules):
+            stack.enter_context(_UnfusedWeightNorm())
         for module in modules:
             if isinstance(module, _EMBEDDINGS):
                 module.sparse = False
         yield
+
+
+class _UnfusedWeightNorm(TorchFunctionMode):
+    """g·v/‖v‖ written out, since the fused kernel's second derivative holds ‖v‖ fixed."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch._weight_norm and len(args) == 3:
+            v, g, dim = args
+            return v * (g / torch.norm_except_dim(v, 2, dim))
+        return func(*args, **(kwargs or {}))
 
 
 @contextmanager

@@ -25,7 +25,7 @@ class Logbook:
 
     def __init__(self, max_lag: int) -> None:
         self._max_lag, self._differences = max_lag, array("d")
-        self._columns: dict[str, array[float]] = defaultdict(partial(array, "d"))
+        self._columns: dict[str, array] = defaultdict(partial(array, "d"))
         self._probes: dict[int, Probe] = {}
 
     def __len__(self) -> int:

@@ -208,7 +208,7 @@ class Monitor:
         return settings
 
 
-def _checked_optimizers(model: nn.Module, optimizer: object) -> list[Optimizer]:
+def _checked_optimizers(model: nn.Module, optimizer: Any) -> list[Optimizer]:
     if not isinstance(model, nn.Module):
         raise TypeError(f"model must be a torch.nn.Module, not a {type(model).__name__}")
     optimizers = list(optimizer) if isinstance(optimizer, list | tuple) else [optimizer]

@@ -45,6 +45,13 @@ class Variogram:
         sums = _tapered_rms(self._sums[steps])
         return self.mean_distance(steps) / np.where(sums > 0, sums, 1.0)
 
+    def significant(self, steps: slice, swing: Swing) -> bool:
+        """Whether the gradient comes back too closely, or too often, for that to be chance."""
+        ratios = self.mean_ratio(steps)
+        gaps = self.ratio[steps, swing.far - 1] - self.ratio[steps, swing.back - 1]
+        closely = ratios[swing.back - 1] < 0.2 * ratios[swing.far - 1]
+        return bool(closely or gaps.mean() * np.sqrt(len(gaps)) > 4 * gaps.std())
+
     def collinear(self, steps: slice) -> bool:
         """Whether any three gradients in a row lie on a line, as under one sharp direction."""
         first, second = self.distance[steps, :2].T

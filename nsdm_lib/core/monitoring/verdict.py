@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import xarray as xr
 
-from nsdm_lib.core.monitoring.variogram import Floats, Swing, Variogram, find_swing
+from nsdm_lib.core.monitoring.variogram import Swing, Variogram, find_swing
 
 State = Literal["stable", "settling", "oscillating", "noisy", "diverged", "undecided"]
 
@@ -19,6 +19,8 @@ NOW = (24, 200)
 JITTER, CALM, TURNED = 0.01, 0.25, 0.5
 # At the threshold itself a swing dies as 1/√t, which leaves 0.85 of it over a run's late half.
 FADING = 0.88
+# A swing must outlast this many of the momentum's memories, of 1/(1−β) steps each.
+MEMORIES = 4
 # The paper's band for a ratio that has reached 1.
 EDGE = (0.85, 1.15)
 
@@ -83,6 +85,8 @@ def verdict(run: xr.Dataset, *, full_batch: bool = False) -> Verdict:
         return Verdict("stable", f"Stable: {evidence}.{_stability(run, now.start)[1]}")
     if not full_batch and (cause := _noise(run, gram, now, swing, smooth)):
         return Verdict("noisy", f"Noisy: {cause}.")
+    if not full_batch and swing and not smooth and not gram.significant(now, swing):
+        return _undecided("the gradient seems to swing, but noise could have done that by chance")
     return _judge_swing(run, gram, now, swing, pulse)
 
 
@@ -134,9 +138,9 @@ def _judge_swing(
     if share < FADING or size < ringing:
         text = f"the gradient still swings (flip ratio {ratios.max():.2f}), but less and less"
         return Verdict("settling", f"Settling: {text}.")
-    if leak * (steps - since) < 3:
+    if leak * (steps - since) < MEMORIES:
         return _undecided(
-            f"the gradient swings, but the momentum needs {3 / leak:.0f} steps to act"
+            f"the gradient swings, but the momentum needs {MEMORIES / leak:.0f} steps to act"
         )
     timing = f"half-period {half_period}" if half_period else f"a half-period of {far} or more"
     at_edge, ratio = _stability(run, middle)
@@ -152,14 +156,16 @@ def _judge_swing(
 
 def _onset(gram: Variogram, now: slice, far: int, swing: Swing | None, pause: int) -> int:
     """The start of the last stretch in which the gradient swung, leaving short lulls in it."""
-    signal: Floats = gram.ratio[:, far - 1] - (gram.ratio[:, swing.back - 1] if swing else 0)
+    returned = (np.maximum.accumulate(gram.ratio, axis=1) - gram.ratio).max(axis=1)
+    returned[: gram.ratio.shape[1]] = returned[gram.ratio.shape[1]]  # not all lags were measured
+    signal = returned if swing else gram.ratio[:, far - 1]
     loud = np.flatnonzero(signal > signal[now].clip(0).mean() / 5)
     if not loud.size:
         return len(signal)
     loud = loud[np.flatnonzero(np.diff(loud) > pause).max(initial=-1) + 1 :]
     # A loud step at the start is worth two quiet ones after it.
     start = loud[np.argmax(loud / 3 - np.arange(len(loud)))]
-    return int(start) - far
+    return max(0, int(start) - far)
 
 
 def _trend(gram: Variogram, first: int, lag: int) -> tuple[float, float]:
@@ -169,6 +175,8 @@ def _trend(gram: Variogram, first: int, lag: int) -> tuple[float, float]:
 
     def change(values: list[float]) -> float:
         steady = min(values) > 0 and abs(np.sign(np.diff(values)).sum()) == len(values) - 1
+        # Windows that hold only a cycle or two are too short to ask for that.
+        steady |= min(values) > 0 and len(gram.norm) - first < LEAST_STEPS + 10
         return values[-1] / values[0] if steady else 1.0
 
     return (

@@ -15,6 +15,7 @@ POINTS = 250  # of a curve over `step`
 # Each variable's title and axis label.
 LABELS = {
     "loss": ("Loss", "$f(\\theta_t)$"),
+    "probe_loss": ("Loss", "$f(\\theta_t)$"),
     "validation_loss": ("Validation loss", "held-out loss"),
     "gradient_norm": ("Gradient norm", "$\\|g_t\\|_*$"),
     "sharpness": ("Sharpness", "$\\max\\, d^\\top H d$"),
@@ -26,7 +27,7 @@ LABELS = {
 
 # Each panel shows the first of its variables that was measured.
 PANELS = (
-    ("loss", "gradient_norm"),
+    ("loss", "probe_loss", "gradient_norm"),
     ("sharpness_ratio", "sharpness"),
     ("flip_ratio",),
     ("buffer_ratio", "gradient_norm"),

@@ -1,0 +1,245 @@
+"""NSD wherever a torch.optim optimizer is used."""
+
+import copy
+import io
+
+import pytest
+import torch
+from torch import nn
+
+from nsdm_lib import NSD
+
+NORMS = ["l2", "linf", "spectral"]
+
+
+def step_of(gradients, norm, **settings):
+    """The weights after one step from zero."""
+    weights = [torch.zeros_like(g, requires_grad=True) for g in gradients]
+    for weight, gradient in zip(weights, gradients, strict=True):
+        weight.grad = gradient.clone()
+    NSD(weights, **{"lr": 1.0, **settings}, norm=norm).step()
+    return [weight.detach() for weight in weights]
+
+
+def network(dtype=torch.float32):
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(3, 5), nn.Tanh(), nn.Linear(5, 2)).to(dtype)
+    return model, torch.randn(8, 3).to(dtype)
+
+
+def train(model, x, optimizer, steps):
+    for _ in range(steps):
+        optimizer.zero_grad()
+        (model(x) - 1).square().mean().backward()
+        optimizer.step()
+
+
+def same_weights(one, other):
+    return all(map(torch.equal, one.parameters(), other.parameters()))
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def test_kernel_is_a_matrix_and_vectors_and_scalars_take_the_sign():
+    kernel, bias, scalar = torch.randn(4, 3, 2, 2), torch.randn(4), torch.tensor(-0.3)
+    left, _, right = torch.linalg.svd(kernel.reshape(4, 12), full_matrices=False)
+    steps = step_of([kernel, bias, scalar], "spectral")
+    torch.testing.assert_close(
+        steps, [-(left @ right).view(4, 3, 2, 2), -bias.sign(), -scalar.sign()]
+    )
+
+
+@pytest.mark.parametrize("norm", NORMS)
+def test_zero_gradient_takes_no_step(norm):
+    assert not any(step.any() for step in step_of([torch.zeros(3, 4), torch.zeros(2)], norm))
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.bfloat16, torch.float16])
+def test_rank_one_gradient_takes_a_rank_one_step(dtype):
+    (step,) = step_of([torch.outer(*torch.randn(2, 30, dtype=torch.float64)).to(dtype)], "spectral")
+    first, second = torch.linalg.svdvals(step.double())[:2]
+    assert first == pytest.approx(1, abs=0.01)
+    assert second < 10 * torch.finfo(dtype).eps
+
+
+@pytest.mark.parametrize("norm", NORMS)
+@pytest.mark.parametrize("factor", [1e-25, 1e25])
+def test_step_ignores_the_size_of_the_gradient(norm, factor):
+    gradients = [torch.randn(5, 4), torch.randn(3)]
+    scaled = step_of([factor * g for g in gradients], norm, momentum=0.9)
+    torch.testing.assert_close(scaled, step_of(gradients, norm))
+
+
+@pytest.mark.parametrize("entries", [5, 2**17])
+def test_l2_normalises_over_all_parameters(entries):
+    gradients = [torch.randn(entries), torch.randn(2, 3)]
+    length = torch.cat([g.flatten() for g in gradients]).double().norm().item()
+    torch.testing.assert_close(step_of(gradients, "l2"), [-g / length for g in gradients])
+
+
+def test_groups_have_their_own_step_momentum_and_norm():
+    a, b, c = (torch.zeros(2, requires_grad=True) for _ in range(3))
+    groups = [{"params": [a], "norm": "linf", "lr": 0.5}, {"params": [b], "momentum": 0.25}]
+    optimizer = NSD(groups, lr=1.0)
+    optimizer.add_param_group({"params": [c], "lr": 10.0})
+    a.grad, b.grad, c.grad = torch.tensor([[2.0, -7.0], [4.0, 0.0], [0.0, 4.0]])
+    optimizer.step()  # the "l2" buffers are (3, 0) and (0, 4)
+    expected = torch.tensor([[-0.5, 0.5], [-0.6, 0.0], [0.0, -8.0]])
+    torch.testing.assert_close(torch.stack([a, b, c]), expected)
+
+
+@pytest.mark.parametrize("norm", NORMS)
+def test_frozen_and_unused_layers_are_skipped(norm):
+    model, x = network()
+    unused = nn.Linear(2, 2)
+    model[0].requires_grad_(False)
+    before = copy.deepcopy((model, unused))
+    optimizer = NSD([*model.parameters(), *unused.parameters()], 0.1, 0.9, norm)
+    train(model, x, optimizer, 2)
+    assert same_weights(model[0], before[0][0]) and same_weights(unused, before[1])
+    assert set(optimizer.state) == set(model[2].parameters())
+
+
+@pytest.mark.parametrize("norm", NORMS)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+def test_checkpoint_and_deep_copy_continue_bit_for_bit(norm, dtype):
+    model, x = network(dtype)
+    optimizer = NSD(model.parameters(), 0.05, 0.9, norm)
+    train(model, x, optimizer, 5)
+    torch.save(optimizer.state_dict(), file := io.BytesIO())
+    resumed, (twin, twin_optimizer) = copy.deepcopy(model), copy.deepcopy((model, optimizer))
+    fresh = NSD(resumed.parameters(), 1.0)
+    fresh.load_state_dict(torch.load(io.BytesIO(file.getvalue()), weights_only=True))
+    for pair in ((model, optimizer), (resumed, fresh), (twin, twin_optimizer)):
+        train(pair[0], x, pair[1], 5)
+    assert same_weights(model, resumed) and same_weights(model, twin)
+    assert {s["momentum_buffer"].dtype for s in fresh.state.values()} == {torch.float32}
+
+
+def test_checkpoint_of_another_optimizer_is_refused():
+    model, _ = network()
+    with pytest.raises(ValueError, match="another kind"):
+        NSD(model.parameters(), 0.1).load_state_dict(
+            torch.optim.SGD(model.parameters()).state_dict()
+        )
+
+
+@pytest.mark.parametrize("bad", [torch.inf, torch.nan])
+def test_bad_gradient_is_named_before_anything_changes(bad):
+    model, x = network()
+    optimizer = NSD(model.named_parameters(), 0.1, 0.9)
+    train(model, x, optimizer, 1)
+    before = copy.deepcopy((model.state_dict(), optimizer.state_dict()["state"]))
+    model[2].bias.grad[0] = bad
+    with pytest.raises(FloatingPointError, match=r"'2\.bias'"):
+        optimizer.step()
+    after = (model.state_dict(), optimizer.state_dict()["state"])
+    torch.testing.assert_close(after, before, rtol=0, atol=0)
+
+
+def test_gradient_whose_sum_overflows_is_accepted():
+    (step,) = step_of([torch.full((4,), 6e4, dtype=torch.float16)], "l2")
+    assert step.tolist() == [-0.5] * 4
+
+
+def test_grad_scaler_skips_an_overflow():
+    weight = torch.zeros(2, requires_grad=True)
+    optimizer, scaler = NSD([weight], 1.0, 0.5, "linf"), torch.amp.GradScaler("cpu")
+    for slope in (1e38, 1.0):
+        optimizer.zero_grad()
+        scaler.scale(slope * weight.sum()).backward()
+        scaler.step(optimizer)
+        scaler.update()
+    assert weight.tolist() == [-1, -1]
+    assert optimizer.state[weight]["momentum_buffer"].tolist() == [0.5, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"lr": -1}, "lr must be .* 0 or more"),
+        ({"momentum": 1}, r"momentum must be .*\[0, 1\)"),
+        ({"norm": "L3"}, "norm must be one of 'l2', 'linf', 'spectral'"),
+    ],
+)
+def test_bad_settings_are_named(settings, message):
+    weights = [torch.zeros(1, requires_grad=True)]
+    with pytest.raises(ValueError, match=message):
+        NSD(weights, **{"lr": 1, **settings})
+    with pytest.raises(ValueError, match=message):
+        NSD([{"params": weights, **settings}], lr=1)
+
+
+def test_sparse_and_complex_gradients_are_refused():
+    embedding = nn.Embedding(5, 2, sparse=True)
+    embedding(torch.tensor([1])).sum().backward()
+    with pytest.raises(ValueError, match=r"dense, real.*'weight' is sparse"):
+        NSD(embedding.named_parameters(), 1.0).step()
+    with pytest.raises(ValueError, match=r"dense, real.*is complex"):
+        step_of([torch.ones(2, dtype=torch.complex64)], "l2")
+
+
+@pytest.mark.parametrize("norm", NORMS)
+def test_layout_makes_no_difference(norm):
+    kernel, matrix = torch.randn(4, 3, 2, 2), torch.randn(3, 5)
+    strided = [kernel.to(memory_format=torch.channels_last), matrix.T.contiguous().T]
+    steps = step_of(strided, norm)
+    torch.testing.assert_close(steps, step_of([kernel, matrix], norm))
+    assert [step.stride() for step in steps] == [g.stride() for g in strided]
+
+
+@pytest.mark.parametrize("norm", NORMS)
+def test_mixed_precisions_share_one_step(norm):
+    gradients = [
+        torch.randn(3, 4).to(kind) for kind in (torch.bfloat16, torch.float32, torch.float64)
+    ]
+    exact = step_of([g.double() for g in gradients], norm)
+    torch.testing.assert_close(
+        [s.double() for s in step_of(gradients, norm)], exact, atol=5e-3, rtol=0
+    )
+
+
+@pytest.mark.parametrize("lr", [0.1, torch.tensor(0.1)])
+def test_one_cycle_drives_step_and_momentum(lr):
+    weight = torch.zeros((), dtype=torch.float64, requires_grad=True)
+    optimizer = NSD([weight], lr)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.1, total_steps=10)
+    travelled, kept = 0.0, 1.0
+    for _ in range(9):
+        (group,) = optimizer.param_groups
+        travelled, kept = travelled + float(group["lr"]), kept * group["momentum"]
+        weight.grad = torch.ones_like(weight)
+        optimizer.step()
+        schedule.step()
+    assert weight.item() == pytest.approx(-travelled)
+    assert 0 < kept < 0.95**9
+    assert optimizer.state[weight]["momentum_buffer"].item() == pytest.approx(1 - kept)
+
+
+@pytest.mark.parametrize("norm", NORMS)
+@pytest.mark.parametrize(
+    "mode", [torch.no_grad, torch.inference_mode, lambda: torch.autocast("cpu")]
+)
+def test_the_mode_around_a_step_makes_no_difference(norm, mode):
+    (model, x), (plain, _) = network(), network()
+    optimizer = NSD(model.parameters(), 0.1, 0.9, norm)
+    (model(x) - 1).square().mean().backward()
+    with mode():
+        optimizer.step()
+    train(model, x, optimizer, 1)
+    train(plain, x, NSD(plain.parameters(), 0.1, 0.9, norm), 2)
+    assert same_weights(model, plain)
+
+
+def test_closure_gives_the_gradient_and_the_loss():
+    weight = torch.tensor([3.0, 4.0], requires_grad=True)
+
+    def closure():
+        (loss := weight.square().sum()).backward()
+        return loss
+
+    assert NSD([weight], 5.0).step(closure) == 25
+    torch.testing.assert_close(weight.detach(), torch.zeros(2))
