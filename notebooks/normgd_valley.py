@@ -122,7 +122,7 @@ explore(
     figures.cobweb,
     rho=Linear(1, 7, 13, start=4, label=r"sharpness $\rho$"),
     z0=Choice([0.05, 3, 7.5], start=7.5, label="start $z_0$"),
-    caption=r"**Every start has the same fate.** Up to $\rho = 2$ the orbit, which begins at the red dot, closes in on $z = 0$. Beyond it, the orbit slides down into the shaded strip, stays there, and winds onto the dashed two-cycle $\pm a_\rho$. The blue curve is $F_\rho$.",
+    caption=r"**The start hardly matters.** Up to $\rho = 2$ the orbit, which begins at the red dot, closes in on $z = 0$. Beyond it, the orbit slides down into the shaded strip, stays there, and winds onto the dashed two-cycle $\pm a_\rho$. The blue curve is $F_\rho$.",
     alt="A cobweb diagram that spirals into the origin for small rho and onto a square for large rho, beside the same orbit plotted against time.",
 )
 
@@ -200,7 +200,7 @@ identity(Matrix([F(a), F(-a)]), Matrix([-a, a]), names)
 # To see why they attract, follow $s = \sqrt{1 + z^2}$, the length of the gradient in units of $b$. On the two-cycle,
 # $s = \rho/2$.
 #
-# :::{prf:theorem} The two-cycle attracts the strip (corrected)
+# :::{prf:theorem} The two-cycle attracts the strip, corrected
 # :label: nsd-5
 #
 # Let $\rho > 2$ and $0 < z_0 < r_\rho$. Then
@@ -260,7 +260,7 @@ quote("normgd-evens", ", ".join(f"{value:.3f}" for value in witness[:7:2]))
 quote("normgd-amplitude", valley.normgd_amplitude(4.0), ".3f")
 show(
     figures.overshoot(4, witness),
-    caption=rf"**z3's counterexample, $\rho = 4$ and $z_0 = {witness[0]:.3f}$.** Left: the even iterates fall past $a_\rho$ and climb back. Right: the distance in the repaired proof falls at every step.",
+    caption=rf"**z3's counterexample, $\rho = 4$ and $z_0 = {witness[0]:.4g}$.** Left, close up: the even iterates fall past $a_\rho$ and climb back. Right: the distance in the repaired proof falls at every step.",
     alt="A sequence that drops below a dashed limit and rises back to it, beside a steadily falling sequence on a logarithmic scale.",
 )
 
@@ -331,7 +331,7 @@ display(
 # To list the exceptional starts, we also need that $F_\rho$ rises without bound to the right of the strip.
 
 # %%
-slope = sympy.Function("F'_rho")
+slope = sympy.Function(r"F^\prime_rho")
 names |= {slope: Lambda(z, valley.normgd_map(z, rho).diff(z))}
 inequality((slope(z) > 0) & (F(z) > z - rho), given=[rho > 2, z >= r], where=names)
 
@@ -503,14 +503,15 @@ assert toy_error[:10].max() > 0.5 and toy_error[-1] < 0.01
 print(f"error: {toy_error.max():.0%} at worst, {toy_error[-1]:.2%} in the last window")
 
 # %% [markdown]
-# So the miss is one that the toy makes too, and is no sign that the network differs from it.
+# The toy makes a miss of the same size, although its law is exact. At large $\rho$, this measurement has to wait until the
+# zigzag has centred itself.
 #
 # ## What to take away
 #
 # - In a valley, NormGD depends on one number, $\rho = \eta L/b$.
 # - Up to $\rho = 2$ it finds the floor and moves a whole step at a time. Beyond that it zigzags, and moves $2b/L$.
-# - So no step size beats $2b/L$. The limit held with fifty walls, and in a network once its zigzag had settled.
-# - The paper's Theorem 5 has the right limit, but the approach is not monotone.
+# - So, exceptional starts aside, no step size beats $2b/L$. The limit held with fifty walls, and in a network once its zigzag had settled.
+# - The paper's Theorem 5 has the right limit, but the approach need not be monotone.
 #
 # A longer step cannot lift the limit. [Momentum can](#stable-window).
 #

@@ -40,7 +40,7 @@ explore(
 
 # %% [markdown]
 # This chapter proves where that threshold lies, which is results 8 to 10 of {cite}`nsd2026`. It then shows the catch, that
-# the theorem may cover only starts absurdly close to the floor, and finds the threshold in a neural network. The marks on the
+# the theorem may cover only starts extremely close to the floor, and finds the threshold in a neural network. The marks on the
 # proofs are explained in [the previous chapter](#normgd-valley).
 #
 # ## The map with momentum
@@ -58,7 +58,7 @@ explore(
 #
 # $$
 # \begin{aligned}
-# z_{t+1} &= z_t - \rho\, \frac{p_{t+1}}{\sqrt{p_{t+1}^2 + q_{t+1}^2}}, \\
+# z_{t+1} &= z_t - \rho\, \frac{p_{t+1}}{\sqrt{p_{t+1}^2 + q_{t+1}^2}}, \\[6pt]
 # y_{t+1} - y_t &= \eta\, \frac{q_{t+1}}{\sqrt{p_{t+1}^2 + q_{t+1}^2}}.
 # \end{aligned}
 # $$ (eq-nsd-9)
@@ -352,7 +352,8 @@ quote("window-deep-edge", deep_edge, ".0e")
 #
 # The **flip ratio** $R_t$ tells us whether the run oscillates. It is $\lVert g_t - g_{t-1} \rVert$ over
 # $\lVert g_t \rVert + \lVert g_{t-1} \rVert$: 0 if the gradient $g$ stays the same, and 1 if it reverses. We date the onset from the
-# first ten steps in a row with $R_t > 1/2$, because with much momentum $R_t$ also has brief spikes early on.
+# first ten steps in a row with $R_t > 1/2$, because with much momentum $R_t$ also has brief spikes early on, as the run
+# rings down.
 
 # %%
 lr = 0.016
@@ -389,13 +390,14 @@ table(
 
 # %% [markdown]
 # The oscillation comes a little after the crossing, because it has to grow from almost nothing. Once it has grown, it lengthens
-# the buffer until the measured $\rho$ is back at $\rho^*$. [The full experiment](#edge-of-stability) builds on this.
+# the buffer until the measured $\rho$ is back at $\rho^*$. (The previous chapter's $\rho$ went on rising, because it used the
+# mean gradient, which leaves the oscillation out.) [The full experiment](#edge-of-stability) builds on this.
 #
 # ## What to take away
 #
 # - Momentum raises the threshold of stability from $\rho = 2$ to $\rho^* = 2(1 + \beta)/(1 - \beta)$.
-# - The result is local. From an empty buffer the warm-up is unstable, and the starts that are sure to converge can be tiny.
-# - In a network, $\rho$ rises slowly, and each run began to oscillate soon after it crossed its own $\rho^*$.
+# - The result is local. From an empty buffer the warm-up can be unstable, and the starts that are sure to converge can be tiny.
+# - In a network, $\rho$ starts small, and each run began to oscillate soon after it crossed its own $\rho^*$.
 #
 # Runs that oscillate anyway are the subject of [the next chapter](#average-speed).
 #

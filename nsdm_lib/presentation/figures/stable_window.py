@@ -120,9 +120,13 @@ def network_onsets(local_rho: xr.DataArray, flips: xr.DataArray) -> Figure:
     for beta in local_rho.momentum.values:
         colour = beta_colour(beta)
         top.semilogy(local_rho.probe, local_rho.sel(momentum=beta), color=colour)
-        top.axhline(valley.stability_threshold(beta), color=colour, **THEORY)
+        threshold = valley.stability_threshold(beta)
+        top.axhline(threshold, color=colour, **THEORY)
+        top.text(flips.step[-1], 1.1 * threshold, f"β = {beta:g}", color=colour, ha="right")
         bottom.plot(flips.step, flips.sel(momentum=beta), color=colour, label=f"β = {beta:g}")
-    top.set(ylabel="local $ρ$", ylim=(0.5, 70), title="Each run climbs to its own threshold")
-    bottom.set(xlabel="step $t$", ylabel="flip ratio $R_t$", title="and only then oscillates")
+    top.set(ylabel="local $ρ$", ylim=(0.5, 80), title="Each run climbs to its own threshold")
+    bottom.set(
+        xlabel="step $t$", ylabel="flip ratio $R_t$", title="and only then flips at every step"
+    )
     figure.legend(loc="outside lower center", ncols=4)
     return figure
