@@ -28,8 +28,8 @@ SCALES = {
     | {"lr": 1e-2, "steps": 160, "every": 39, "window": 4},
     # Fewer and longer steps, with the paper's path length: lr × steps = 10.
     "book": _PAPER
-    | {"images": 1_000, "side": 8, "chunk_size": 250}
-    | {"lr": 8e-3, "steps": 1_250, "every": 50, "window": 10},
+    | {"images": 500, "side": 8, "chunk_size": 500}
+    | {"lr": 8e-3, "steps": 1_250, "every": 78, "window": 10},
     "paper": _PAPER,
 }
 
