@@ -1,0 +1,531 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# (edge-of-stability)=
+# # A network at the edge of stability
+#
+# In the valley, momentum does two things. It [puts off the oscillation](#stable-window), and it
+# [moves faster once the oscillation has begun](#average-speed). Does a neural network behave like a valley?
+#
+# We repeat the paper's main experiment {cite}`nsd2026` at full length: NormGD-M on a small network, with eight
+# momenta and two step sizes. This cell does all the training. It takes about six minutes on two cores, and `cached`
+# keeps the result.
+
+# %% tags=["hide-input"]
+from functools import partial
+
+import numpy as np
+import sympy
+import xarray as xr
+from IPython.display import display
+from sympy import And, Eq, sqrt, symbols
+
+from nsdm_lib import half_period, onset, sweep, tail, teacher_student
+from nsdm_lib.core import ratios
+from nsdm_lib.presentation.cache import cached
+from nsdm_lib.presentation.figures import edge_of_stability as figures
+from nsdm_lib.presentation.figures.diagnostics import four_panels
+from nsdm_lib.presentation.page import quote, show, table
+from nsdm_lib.presentation.proofs import identity, inequality
+from nsdm_lib.presentation.sliders import Choice, explore
+from nsdm_lib.subjects import valley
+from nsdm_lib.subjects.cycles import two_cycle
+
+# %%
+momenta = [0, 0.5, 0.8, 0.9, 0.95, 0.99, 0.995, 0.999]
+taus = [*range(1, 17), 24, 32, 48, 64, 128, 256, 512, 1024]  # lags for the displacement, below
+
+small = cached(sweep, teacher_student(), lr=1e-3, momenta=momenta, steps=40_000, taus=taus)
+large = cached(sweep, teacher_student(), lr=8e-3, momenta=momenta, steps=20_000, taus=taus)
+sweeps = {1e-3: small, 8e-3: large}
+
+# %% tags=["hide-input"]
+for runs in sweeps.values():
+    assert runs.diverged_at.isnull().all() and runs.sharpness_converged.all()
+
+explore(
+    partial(figures.one_run, sweeps),
+    beta=Choice(momenta[1:], start=0.99, label=r"momentum $\beta$"),
+    lr=Choice({"0.001": 1e-3, "0.008": 8e-3}, label=r"step size $\eta$"),
+    caption=r"""**The valley's story, in a network.** Right: at some point the gradient starts to reverse at
+    every step. Left: at that point the loss slows down. Without momentum (grey) it happens early. More momentum
+    puts it off, and ends lower, until the very largest values overdo it.""",
+    alt="""Loss and flipping against the step, with and without momentum. The flipping jumps from 0 to 1, later with
+    momentum, and the loss with momentum ends lower.""",
+)
+
+# %% [markdown]
+# The rest of this chapter makes that picture exact, and sets each of the paper's claims beside what we find.
+#
+# ## What the paper leaves open
+#
+# A *student* network with layers of 16, 32, 32 and 1 units learns to match a fixed, random *teacher*, by mean squared
+# error. Every step uses all the data, so there is no noise for momentum to average away.
+#
+# The paper says no more than that, and has no public code. These choices are ours:
+#
+# | left open | our choice |
+# | --- | --- |
+# | the activation | tanh |
+# | the data | 4,096 standard normal inputs |
+# | the teacher | the student's shape, with weights from $N(0, 1/\text{fan-in})$ and no biases |
+# | the student's start | PyTorch's default |
+# | the seed | one, 0 |
+#
+# We picked the first four because they come close to the losses that the paper reports. So agreement in the *level*
+# of the loss is no evidence. The shapes and orderings below are, though from one seed.
+#
+# (edge-diagnostics)=
+# ## How to see an oscillation in a thousand dimensions
+#
+# We cannot plot the weights $\theta_t$, so the paper defines a few ratios. They use the gradient $g_t$, the buffer
+# $m_{t+1}$ that already includes it, and the optimiser's [dual norm](#normalised-descent) $\|\cdot\|_*$. In this chapter
+# every norm is the Euclidean length.
+#
+# **Sharpness** is the largest curvature over the unit ball, $\Lambda_t=\max_{\|d\|\le1} d^\top H_t\, d$, where $H_t$ is the
+# Hessian. Here it is the top eigenvalue, and plays the valley's $L$. Gradient descent is stable while its step
+# size is below $2/\Lambda_t$, and NormGD's step size is in effect $\eta/\|g_t\|$. So the *sharpness ratio*
+#
+# $$
+# S_t=\frac{\eta\,\Lambda_t}{2\,\|g_t\|_*}
+# $$ (eq-nsd-2)
+#
+# is 1 at the *edge of stability*. We measure it at 200 evenly spaced steps, the *probes*.
+#
+# **The flip ratio** needs no Hessian. It compares the gradient with the one $k$ steps before,
+#
+# $$
+# R_{t,k}=\frac{\|g_t-g_{t-k}\|_*}{\|g_t\|_*+\|g_{t-k}\|_*},
+# $$ (eq-nsd-3)
+#
+# and is 0 if nothing changed and 1 if the gradient has reversed. (The paper looks $k$ steps ahead, which only shifts
+# time.) The oscillation's *half-period* is the lag that reverses it best, on average over the second half of the run:
+#
+# $$
+# k^*=\operatorname*{arg\,min}_k\ \bigl|\overline{R_{t,k}}-1\bigr| .
+# $$ (eq-nsd-4)
+#
+# Ties go to the smallest $k$, and we count means within 0.001 as tied.
+#
+# **The buffer ratio** tests the mechanism itself. Averaging shrinks a gradient that alternates at every step by
+# $(1-\beta)/(1+\beta)$, so if that is all the gradient does, then
+#
+# $$
+# B_t=\frac{1-\beta^{k}}{1+\beta^{k}}\,\frac{\|g_t\|_*}{\|m_{t+1}\|_*}
+# $$ (edge-buffer)
+#
+# is 1 at $k=1$. This chapter uses $k=1$, as the paper's Figure 3 does. For longer cycles the paper takes $k=k^*$.
+#
+# **The displacement** $D_\tau$ is the mean of $\|\theta_{t+\tau}-\theta_t\|_2$ over the run. On a straight path it is $\tau\eta$.
+#
+# ### A ratio that allows for momentum
+#
+# $S_t$ was made for a method without momentum. With it, the step is normalised by the buffer, and the threshold is
+# higher by $(1+\beta)/(1-\beta)$ ({prf:ref}`nsd-9`). Putting in both gives what we call the *stability ratio*,
+#
+# $$
+# S^m_t=\frac{1-\beta}{1+\beta}\,\frac{\eta\,\Lambda_t}{2\,\|m_{t+1}\|_*}=S_t\,B_t .
+# $$ (edge-stability)
+#
+# In the valley, with its scaled step $\rho$ and threshold $\rho^*=2(1+\beta)/(1-\beta)$, we know what each ratio should read.
+#
+# :::{prf:proposition} The ratios in the valley
+# :label: edge-ratios
+# :nonumber:
+#
+# On the valley's floor, $S=\rho/2$ and $S^m=\rho/\rho^*$. So while the floor is stable, $S^m<1$, but $S$ can be as large as
+# $(1+\beta)/(1-\beta)$.
+#
+# On [the two-cycle](#speed-law), $S^m=1$ exactly. With $\Delta=\rho^2-\rho^{*2}$, the others are $S=1/B=\rho/\sqrt{\Delta+4}$ and
+# $R=\sqrt{\Delta/(\Delta+4)}$, which near 1 only for $\rho\gg\rho^*$.
+# :::
+#
+# Take units with $\eta=b=1$, so that $\Lambda=\rho$, $\|g\|=\sqrt{1+z^2}$ and $\|m\|=\sqrt{1+p^2}$. We put the two states into the
+# very formulas that the library applies to the network.
+
+# %%
+rho, beta = symbols("rho beta", positive=True)
+S, Sm, R, B, Delta, rho_star = symbols("S S^m R B Delta rho^*")
+names = {rho_star: valley.stability_threshold(beta), Delta: rho**2 - rho_star**2}
+
+
+def reading(z, p):
+    """The ratios while the position alternates between z and −z, and the buffer with it."""
+    g, m = sqrt(1 + z**2), sqrt(1 + p**2)
+    return names | {
+        S: ratios.sharpness_ratio(1, rho, g),
+        Sm: ratios.stability_ratio(1, beta, rho, m),
+        R: ratios.flip_ratio(2 * z, g, g),
+        B: ratios.buffer_ratio(beta, g, m),
+    }
+
+
+floor, cycle = reading(0, 0), reading(*two_cycle(rho, beta)[:2])
+oscillating = [beta < 1, rho > rho_star]
+display(
+    identity(S, rho / 2, where=floor),
+    identity(Sm, rho / rho_star, where=floor),
+    inequality(And(Eq(Sm, 1), Eq(S * B, 1)), given=oscillating, where=cycle),
+    identity(S**2, rho**2 / (Delta + 4), where=cycle),
+    identity(R**2, Delta / (Delta + 4), where=cycle),
+)
+
+# %% [markdown]
+# ## How much does momentum gain?
+#
+# The loss at one step depends on the phase of the oscillation, so we compare means over the last twentieth of each run.
+
+# %%
+late = {lr: tail(runs.loss, 0.05).mean("step") for lr, runs in sweeps.items()}
+best = {lr: loss.idxmin("momentum").item() for lr, loss in late.items()}
+gain = {lr: (loss.sel(momentum=0) / loss.min()).item() for lr, loss in late.items()}
+
+for lr, loss in late.items():
+    assert (loss.sel(momentum=slice(0, 0.95)).diff("momentum") < 0).all()  # more is better,
+    assert gain[lr] > 5 and best[lr] < 0.999  # by a lot, but only up to a point
+best_is_higher_at_the_larger_step = best[8e-3] > best[1e-3]
+assert not best_is_higher_at_the_larger_step
+
+# %% tags=["hide-input"]
+for name, lr in ("small", 1e-3), ("large", 8e-3):
+    quote(f"edge-best-{name}", best[lr], "g")
+    quote(f"edge-gain-{name}", gain[lr], ".0f")
+show(
+    figures.final_losses(sweeps, late),
+    caption=r"""**The loss at the end** (the paper's Figure 2, left). It falls steadily with momentum, and rises again
+    when the buffer's memory becomes too long. That turn comes no later at the larger step.""",
+    alt="Late loss against momentum for two step sizes. Both curves fall, then rise at the largest momenta.",
+)
+
+# %% [markdown]
+# Momentum lowers the loss {eval}`quote("edge-gain-small")`-fold at the smaller step and
+# {eval}`quote("edge-gain-large")`-fold at the larger. The paper's main finding holds.
+#
+# One of its details does not. It reports that the best momentum is higher at the larger step. Ours is
+# {eval}`quote("edge-best-small")` at the smaller step and {eval}`quote("edge-best-large")` at the larger. We will see below
+# what goes wrong for the heaviest runs.
+#
+# ## Does it really go back and forth?
+#
+# If every second step undoes the one before, the weights are closer after two steps than after one.
+
+# %%
+dips, exponents = {}, []
+for lr, runs in sweeps.items():
+    D = runs.displacement
+    below_both_neighbours = (D.shift(tau=1) > D) & (D.shift(tau=-1) > D)
+    dips[lr] = runs.momentum[below_both_neighbours.sel(tau=[2, 4, 6]).all("tau")].values
+    exponents += list(np.log(D.sel(tau=1024) / D.sel(tau=128)).values / np.log(1024 / 128))
+    assert (D.sel(tau=1024).diff("momentum") > 0).all()  # more momentum goes further
+
+assert {0, 0.5, 0.8, 0.9, 0.95} <= set(dips[8e-3]) and {0, 0.5, 0.8} <= set(dips[1e-3])
+assert 0.75 < min(exponents) < max(exponents) <= 1
+
+# %% tags=["hide-input"]
+growth = f"{min(exponents):.2f} to {max(exponents):.2f}"
+quote("edge-exponents", growth)
+quote("edge-dips-small", dips[1e-3].max(), "g")
+quote("edge-dips-large", dips[8e-3].max(), "g")
+show(
+    figures.displacements(sweeps),
+    caption=r"""**Distance covered in $\tau$ steps** (the paper's Figure 2, middle and right). The dashed line is a straight
+    path. Top: the dips at even lags are the oscillation. Bottom: over long lags a drift remains, and it is faster
+    with more momentum.""",
+    alt="""Displacement against lag. At short lags the curves for small momentum are sawteeth. At long lags all are
+    nearly straight, parallel lines, in order of momentum.""",
+)
+
+# %% [markdown]
+# At the larger step the dips at $\tau=2,4,6$ are there for every $\beta$ up to {eval}`quote("edge-dips-large")`, as the paper says.
+# It finds nearly straight lines at the smaller step. We find shallower dips there too, up to
+# $\beta=$ {eval}`quote("edge-dips-small")`, because those runs also spend most of their time oscillating.
+#
+# From $\tau=128$ to $1024$ the displacement grows as a power of $\tau$, with exponents from {eval}`quote("edge-exponents")`. That is
+# nearly linear; a path that bends falls a little short of 1.
+#
+# ## Do the ratios settle at 1?
+
+# %% tags=["hide-input"]
+show(
+    four_panels(small, onsets=True),
+    caption=r"""**The diagnostics at $\eta=0.001$** (the paper's Figure 4, top). One after another, in order of momentum, the
+    flip ratio jumps to 1, and $S_t$ and $B_t$ go to 1 with it. Before that, $S_t$ climbs far *above* 1. The verticals are the
+    paper's onsets, which the next section discusses. Curves over steps are means over short blocks.""",
+    alt="Loss, sharpness ratio, flip ratio and buffer ratio for eight momenta at the smaller step size.",
+)
+early = large.sel(step=slice(0, 5000), probe=slice(0, 5000))
+show(
+    four_panels(early, onsets=True),
+    caption=r"""**The first 5,000 steps at $\eta=0.008$** (the paper's Figure 3, and Figure 4, bottom). The same
+    sequence, several times sooner.""",
+    alt="The same four panels at the larger step size, over the first five thousand steps.",
+)
+
+# %% [markdown]
+# Here is where each run ends up: the median of each ratio over its last tenth.
+
+
+# %%
+def settled(runs):
+    values = [runs.sharpness_ratio, runs.flip_ratio.sel(lag=1), runs.buffer_ratio]
+    medians = [tail(ratio, 0.1).median(ratio.dims[-1]) for ratio in [*values, runs.stability_ratio]]
+    return xr.concat(medians, "ratio", coords="minimal", compat="override")
+
+
+ends = {lr: settled(runs) for lr, runs in sweeps.items()}
+for lr, runs in sweeps.items():
+    assert (abs(ends[lr].sel(momentum=slice(0, 0.95)) - 1) < 0.02).all()
+    assert (half_period(runs).sel(momentum=slice(0, 0.95)) == 1).all()
+    assert abs(ends[lr].sel(momentum=0.999) - 1).max() > 0.3
+assert half_period(large).sel(momentum=0.999) > 1 and (small.stability_ratio[-1] < 1).all()
+
+# %% tags=["hide-input"]
+table(
+    [r"$\eta$", r"$\beta$", "$S$", "$R$", "$B$", "$S^m$", "$k^*$"],
+    [
+        [lr, value, *ends[lr].sel(momentum=value).values, k.item()]
+        for lr, runs in sweeps.items()
+        for value, k in zip(momenta, half_period(runs), strict=True)
+    ],
+    formats=["g", "g", ".3f", ".3f", ".3f", ".3f", ".0f"],
+    caption=r"A half-period $k^*$ means little where nothing oscillates, as in the last run at $\eta=0.001$.",
+)
+
+# %% [markdown]
+# Up to $\beta=0.95$, all of them end within 2% of 1. These runs sit on a two-cycle, and the buffer is smaller than the gradient by
+# just the factor that the mechanism predicts.
+#
+# The heaviest runs differ. At the smaller step, $\beta=0.999$ never reaches the edge. At the larger step it does, but then falls onto a
+# longer cycle, with $k^*>1$, and its loss jumps up; the slider at the top shows the moment. The valley has
+# [such slower cycles too](#speed-law), and they are why more momentum is not always better.
+#
+# (edge-onsets)=
+# ## When does the oscillation begin?
+#
+# The paper's onset $t_\text{sat}$ is the first probe, from step 50 on, at which $S_t$ lies between 0.85 and 1.15. By
+# {prf:ref}`the proposition <edge-ratios>`, that should fire too early: with momentum, $S_t$ passes through 1 on its way up, while the run is
+# still stable. The same rule on $S^m_t$ gives a second onset.
+
+# %% tags=["hide-input"]
+explore(
+    partial(figures.two_onsets, small),
+    beta=Choice(momenta[:-1], start=0.9, label=r"momentum $\beta$"),
+    caption=r"""**Two onsets**, at $\eta=0.001$. The paper's (orange vertical) comes when $S_t$ enters the grey band, and the
+    flip ratio below shows nothing happening. $S_t$ climbs on to the valley's threshold (dashed). There $S^m_t$ reaches 1 (blue
+    vertical), and the gradient starts to flip.""",
+    alt="""The sharpness ratio rises through 1 to a peak on a dashed line and falls back to 1. The stability ratio reaches 1
+    at that peak and stays. The flip ratio jumps from 0 to 1 at the same step.""",
+)
+
+# %% [markdown]
+# To judge both, take the first step after which the flip ratio averages more than ½ for 20 steps.
+
+
+# %%
+def onsets(runs):
+    flipping = runs.flip_ratio.sel(lag=1, drop=True).rolling(step=20).mean() > 0.5
+    return xr.Dataset(
+        {
+            "paper": onset(runs.sharpness_ratio),
+            "stability": onset(runs.stability_ratio),
+            "flipping": runs.step.where(flipping).min("step") - 19,
+        }
+    )
+
+
+begins = {lr: onsets(runs) for lr, runs in sweeps.items()}
+threshold = 1 / ratios.square_wave_gain(small.momentum)
+peak = small.sharpness_ratio.max("probe")
+
+for times in begins.values():  # later with more momentum
+    assert (times.flipping.sel(momentum=slice(0, 0.99)).diff("momentum") > 0).all()
+    assert (times.stability.sel(momentum=slice(0, 0.995)).diff("momentum") >= 0).all()
+times = begins[1e-3].sel(momentum=slice(0.5, 0.995))
+assert (times.paper < 0.7 * times.flipping).all()  # the paper's onset is early
+assert (abs(times.stability / times.flipping - 1) < 0.1).all()  # the other one is not
+assert (abs(peak / threshold - 1).sel(momentum=slice(0, 0.99)) < 0.15).all()
+
+
+# %% tags=["hide-input"]
+def steps_of(times, value):
+    found = (times[name].sel(momentum=value).item() for name in ("paper", "stability", "flipping"))
+    return [step if np.isfinite(step) else "never" for step in found]
+
+
+columns = [r"$\beta$", r"$t_\text{sat}$", "onset by $S^m$", "flipping from"]
+table(
+    [*columns, "highest $S$", r"$\frac{1+\beta}{1-\beta}$"],
+    [
+        [value, *steps_of(begins[1e-3], value), peak[i].item(), threshold[i].item()]
+        for i, value in enumerate(momenta)
+    ],
+    formats=["g", ",.0f", ",.0f", ",.0f", ".1f", ".0f"],
+    caption=r"**Onsets at $\eta=0.001$**, with probes 200 steps apart.",
+)
+table(
+    columns,
+    [[value, *steps_of(begins[8e-3], value)] for value in momenta],
+    formats=["g", ",.0f", ",.0f", ",.0f"],
+    caption=r"""**Onsets at $\eta=0.008$**, with probes 100 steps apart. Here $S_t$ can cross the band between two probes, and
+    $t_\text{sat}$ then fires late, when $S_t$ comes back down.""",
+)
+
+# %% [markdown]
+# The paper's claim holds: with more momentum the oscillation begins later. Its own measure hides how well it holds. At the
+# smaller step $t_\text{sat}$ barely moves between $\beta=0$ and $0.95$, while the true onset moves a long way.
+#
+# The first table's last two columns are {prf:ref}`nsd-9` at work in a network. Up to $\beta=0.99$, $S_t$ peaks within 15% of
+# $(1+\beta)/(1-\beta)$, a number that came from a valley in two dimensions.
+#
+# ## Who is ahead?
+#
+# The paper says that a run with little momentum leads until its own onset, and loses after it. We test each lighter run against
+# $\beta=0.99$.
+
+# %%
+overtaken = {}
+for lr, runs in sweeps.items():
+    light = runs.sel(momentum=slice(0, 0.95))
+    start = onset(light.stability_ratio).astype(int)
+    behind = light.loss > runs.loss.sel(momentum=0.99, drop=True)
+    overtaken[lr] = runs.step.where(behind & (runs.step >= start)).min("step") / start
+    assert not behind.sel(step=start).any()  # ahead at its own onset
+    assert overtaken[lr].notnull().all()  # and overtaken after it
+
+# %% tags=["hide-input"]
+delays = np.concatenate(list(overtaken.values()))
+quote("edge-overtaken", f"{delays.min():.1f} to {delays.max():.1f}")
+show(
+    figures.overtaking(early.sel(momentum=slice(0, 0.995))),
+    caption=r"""**Each run slows down at its own onset** (dots), at $\eta=0.008$. A heavy buffer lags at first, but it is still at
+    full speed when the lighter runs have begun to oscillate. Right: the stability ratio rises to 1 and stops there.""",
+    alt="""Loss curves that bend at a dot, later and lower for more momentum, beside stability ratios that each rise to 1 and
+    stay flat.""",
+)
+
+# %% [markdown]
+# Every one of them is ahead at its own onset, and is overtaken later, after {eval}`quote("edge-overtaken")` times as many steps.
+#
+# ## The claims, side by side
+
+# %% tags=["hide-input"]
+table(
+    ["the paper's claim", "what we find", "verdict"],
+    [
+        [
+            "Momentum lowers the final loss.",
+            f"By factors of {gain[1e-3]:.0f} and {gain[8e-3]:.0f}.",
+            "reproduced",
+        ],
+        [
+            r"The best $\beta$ is higher at the larger step.",
+            f"{best[1e-3]:g} at the smaller step, {best[8e-3]:g} at the larger.",
+            "**not reproduced**",
+        ],
+        [
+            r"At the larger step, $D_\tau$ dips at even lags for small $\beta$.",
+            rf"For every $\beta$ up to {dips[8e-3].max():g}.",
+            "reproduced",
+        ],
+        [
+            r"At the smaller step, $D_\tau$ is nearly linear for all $\beta$.",
+            rf"It dips there too, up to $\beta={dips[1e-3].max():g}$.",
+            "**not reproduced**",
+        ],
+        [r"$D_\tau$ grows linearly at long lags.", f"Exponents from {growth}.", "nearly"],
+        [
+            r"The onset is later for larger $\beta$.",
+            r"By the flip ratio and by $S^m$. The paper's $t_\text{sat}$ understates it.",
+            "reproduced",
+        ],
+        [
+            r"A small $\beta$ leads before its onset and trails after it.",
+            r"For each $\beta\le0.95$, against $\beta=0.99$.",
+            "reproduced",
+        ],
+        [
+            "$S$, $R$ and $B$ settle at 1.",
+            r"Within 2% for $\beta\le0.95$; not for the heaviest runs.",
+            "in part",
+        ],
+        [
+            "$R_t$ tracks $S_t$.",
+            "After the onset. Before it, $S_t$ is far above 1 while $R_t$ is near 0.",
+            "in part",
+        ],
+    ],
+    caption="One seed, and our choices for what the paper leaves open. The cells above assert each finding.",
+)
+
+# %% [markdown]
+# ## Try it yourself
+#
+# This run takes a few seconds. Change the step size, the momenta or the norm, and run the cell again.
+
+# %%
+problem = teacher_student(samples=256)
+runs = sweep(problem, lr=2e-2, momenta=[0, 0.8, 0.95], steps=1000, norm="l2", every=20)
+show(
+    four_panels(runs),
+    caption="**A small run of your own.** As it stands, it shows the same sequence of onsets.",
+    alt="Loss, sharpness ratio, flip ratio and buffer ratio for a short run on fewer samples.",
+)
+
+# %% tags=["remove-cell"]
+assert (onset(runs.stability_ratio, after=0).diff("momentum") > 0).all()
+
+# %% [markdown]
+# ## What to take away
+#
+# - The network behaves like the valley. It stays stable until $S_t$ reaches about $(1+\beta)/(1-\beta)$, and then it oscillates with
+#   period two and slows down.
+# - Momentum gains twice: the onset comes later, and the drift after it is faster.
+# - With momentum, watch $S^m_t$ or the flip ratio. $S_t=1$ does not mark the edge.
+# - Too much momentum lags at the start, and can fall onto a longer, slower cycle.
+#
+# ## Exercises
+#
+# :::{admonition} Exercise 1
+# :class: exercise
+#
+# Before the onset, the buffer ratios at $\eta=0.001$ are flat lines. At what height?
+# :::
+#
+# :::{admonition} Solution
+# :class: solution dropdown
+#
+# While the gradient changes slowly, the buffer equals it. So $B_t=(1-\beta)/(1+\beta)$.
+# :::
+
+# %% tags=["solution"]
+calm = small.sel(momentum=slice(0.5, 0.95), step=slice(2000, 4000))
+heights, predicted = calm.buffer_ratio.median("step"), ratios.square_wave_gain(calm.momentum)
+np.testing.assert_allclose(heights, predicted, rtol=0.05)
+print("measured ", heights.values.round(3), "\npredicted", predicted.values.round(3))
+
+# %% [markdown]
+# :::{admonition} Exercise 2
+# :class: exercise
+#
+# With small minibatches, successive gradients may be mostly noise: nearly orthogonal, and of equal length. What does the flip ratio
+# read then?
+# :::
+#
+# :::{admonition} Solution
+# :class: solution dropdown
+#
+# By Pythagoras, $1/\sqrt2\approx0.71$, at every lag. So a high flip ratio alone does not prove an oscillation. A two-cycle also has a
+# *low* one at lag 2.
+# :::
+
+# %% tags=["solution"]
+length = symbols("ell", positive=True)
+first, second = sympy.Matrix([length, 0]), sympy.Matrix([0, length])
+noise = ratios.flip_ratio((second - first).norm(), second.norm(), first.norm())
+identity(R, 1 / sqrt(2), where={R: noise})
