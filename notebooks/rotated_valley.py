@@ -22,6 +22,7 @@
 
 # %% tags=["hide-input"]
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import sympy
@@ -42,9 +43,10 @@ explore(
     gamma=Choice([1.5, 2.5, 3, 4, 5, 7, 10, 15, 25], start=4, label=r"step size $\gamma$"),
     beta=Choice([0.3, 0.5, 0.7, 0.8, 0.9], start=0.7, label=r"momentum $\beta$"),
     caption=r"""**Momentum turns no progress into some.** Left: the valley runs down towards the top
-    left. SignGD moves along it only from inside the blue strip, and for $\gamma > 2$ it jumps over
-    the strip for ever. Right: Signum applies the same test to a running average of its position. It
-    goes downstream while that average is in the strip, and crosses the valley (red) when it is not.""",
+    left, and $z$ is the distance from its floor. SignGD moves along it only from inside the blue strip,
+    and for $\gamma > 2$ it jumps over the strip for ever. Right: Signum applies the same test to a
+    running average of $z$. It goes downstream while that average is in the strip, and crosses the
+    valley (red) when it is not.""",
     alt="SignGD hops between two points on opposite walls of a diagonal valley. Signum runs down one "
     "wall for a few steps, crosses, and runs down the other.",
 )
@@ -61,7 +63,10 @@ explore(
 # it. But the optimiser now works in coordinates $(x, y)$ at 45° to the valley's own:
 #
 # $$
-# u = \frac{x+y}{\sqrt2}, \qquad v = \frac{y-x}{\sqrt2}, \qquad
+# u = \frac{x+y}{\sqrt2}, \qquad v = \frac{y-x}{\sqrt2},
+# $$
+#
+# $$
 # f(x, y) = \frac{L(x+y)^2}{4} - \frac{b(y-x)}{\sqrt2}.
 # $$
 #
@@ -123,7 +128,10 @@ display(
 # The two parts of the buffer obey
 #
 # $$
-# p_{t+1} = \beta p_t + (1-\beta) z_t, \qquad q_{t+1} = \beta q_t + (1-\beta),
+# \begin{aligned}
+# p_{t+1} &= \beta p_t + (1-\beta) z_t, \\
+# q_{t+1} &= \beta q_t + (1-\beta),
+# \end{aligned}
 # $$ (eq-nsd-29)
 #
 # so $q_t = 1 - \beta^t$. Unless $|p_{t+1}| = q_{t+1}$, which we call a *tie*,
@@ -141,7 +149,7 @@ display(
 #
 # The last sentence is our addition. The library writes this map once, as `rotated.step`. We write
 # $(z', p', q')$ for the state that it returns, and $s$ for the step's *speed*, which is its progress
-# along $v$ in units of $\sqrt2\eta$.
+# along $v$ in units of $\sqrt2\eta$. A second step has speed $s'$, and leads to $(z'', p'', q'')$.
 #
 # First, sympy shows that this map is Signum on the loss. The buffer follows Eq. {eq}`eq-nsd-27`, and
 # a move by $-\eta$ times its signs changes $z$ and $v$ as the map says. The third identity is the
@@ -171,7 +179,8 @@ display(
 )
 
 # %% [markdown]
-# Then z3 goes through the cases of the signs: for Signum, and at $\beta = 0$ for SignGD.
+# Then z3 goes through the cases of the signs: for Signum, and at $\beta = 0$ for SignGD. In its
+# statements, $\wedge$ is "and" and $\vee$ is "or".
 
 # %%
 half = sympy.Rational(1, 2)
@@ -187,20 +196,14 @@ display(
 
 # %% [markdown]
 # The simulator iterates the same map. Here it runs beside the real optimiser, `NSD(norm="linf")`,
-# which differentiates the loss in $(x, y)$ and knows nothing of $z$, $p$ or $q$.
+# which differentiates the loss in $(x, y)$ and knows nothing of $z$, $p$ or $q$. They agree at every step.
 
 # %%
 curvature, slope, lr, start = 6.0, 1.3, 0.7, [0.9, 0.2]
 to_z = curvature / (np.sqrt(2) * slope)  # z = to_z · (x + y)
+loss = partial(rotated.rotated_loss, L=curvature, b=slope)
 for momentum in (0, 0.5, 0.9):
-    path = nsd_path(
-        lambda theta: rotated.rotated_loss(theta, curvature, slope),
-        start,
-        200,
-        lr,
-        momentum,
-        "linf",
-    )
+    path = nsd_path(loss, start, 200, lr, momentum, norm="linf")
     run = rotated.orbit(2 * lr * to_z, momentum, to_z * sum(start), 200)
     assert np.allclose(to_z * path.sum(axis=1), run.z, rtol=0, atol=1e-9)
     assert np.allclose(np.diff(path[:, 1] - path[:, 0]), 2 * lr * run.speed, rtol=0, atol=1e-9)
@@ -219,7 +222,7 @@ for momentum in (0, 0.5, 0.9):
 # One start could be a curiosity, which any perturbation would destroy. It is not: the theorem
 # understates its case.
 #
-# :::{prf:proposition} The trap is an open set (new)
+# :::{prf:proposition} The trap is an open set, new
 # :label: rotated-trap
 # :nonumber:
 #
@@ -373,7 +376,7 @@ display(
 # The opening figure shows more than one downstream step in two. After a crossing, the average has
 # to drift from one edge of the strip to the other, and the longer the memory, the longer that takes.
 #
-# :::{prf:theorem} Signum's share of downstream steps (new)
+# :::{prf:theorem} Signum's share of downstream steps, new
 # :label: rotated-share
 # :nonumber:
 #
@@ -395,9 +398,9 @@ display(
 # level $r$ is the critical momentum $\beta_c$ of {prf:ref}`nsd-9`, so $\gamma < \rho^*$ says that
 # $n \ge 2$.
 #
-# **Between crossings.** Suppose that step $t$ has just crossed to $z = -A$, with $p > q$ in the
-# buffer. While the orbit stays on that wall, the buffer relaxes geometrically. After $k$ more steps it is
-# $P(w) = -A + w(p + A)$ and $Q(w) = 1 - w(1-q)$, where $w = \beta^k$.
+# **Between crossings.** Let $2 < \gamma < \rho^*$. Suppose that step $t$ has just crossed to $z = -A$,
+# with $p > q$ in the buffer. While the orbit stays on that wall, the buffer relaxes geometrically.
+# After $k$ more steps it is $P(w) = -A + w(p + A)$ and $Q(w) = 1 - w(1-q)$, where $w = \beta^k$.
 
 # %%
 w, o, Y, Y1, r = sympy.symbols("w o Y Y' r")
@@ -485,6 +488,8 @@ display(
 # :::
 #
 # ## The staircase, simulated
+#
+# We run a thousand step sizes at each of three momenta, and count the downstream steps in the late half.
 
 # %%
 gammas, late_steps = np.geomspace(1.5, 100, 1000), 2000
@@ -508,7 +513,8 @@ show(
 # ### The edge of a stair
 #
 # When $\ln r/\ln\beta$ is a whole number, which stair does the orbit take? The proof allowed
-# $W = r$, so the ceiling in Eq. {eq}`rotated-period` is right, and "floor plus one" is wrong.
+# $W = r$, so Eq. {eq}`rotated-period` holds there too, with its ceiling: the edge belongs to the
+# lower stair.
 #
 # But the orbit gets there by the narrowest of margins. Its overshoots shrink like $\beta^t$, and
 # floating point can round one away. Here are three edges, run both ways.
@@ -537,7 +543,7 @@ table(
 # All of this concerns one start. From others, momentum can do harm: the buffer remembers a wall
 # that the orbit has already left, and carries it straight through the strip.
 #
-# :::{prf:proposition} A start at which momentum loses (new)
+# :::{prf:proposition} A start at which momentum loses, new
 # :label: rotated-own-trap
 # :nonumber:
 #
