@@ -54,7 +54,7 @@ explore(
     beta=Choice(momenta[1:], start=0.99, label=r"momentum $\beta$"),
     lr=Choice({"0.001": 1e-3, "0.008": 8e-3}, label=r"step size $\eta$"),
     caption=r"""**The valley's story, in a network.** Right: at some point the gradient starts to reverse at
-    every step. Left: at that point the loss slows down. Without momentum (grey) it happens early. More momentum
+    every step. Left: at that point the loss slows down. Without momentum (violet) it happens early. More momentum
     puts it off, and ends lower, until the very largest values overdo it.""",
     alt="""Loss and flipping against the step, with and without momentum. The flipping jumps from 0 to 1, later with
     momentum, and the loss with momentum ends lower.""",
@@ -79,7 +79,7 @@ explore(
 # | the seed | one, 0 |
 #
 # We picked the first four because they come close to the losses that the paper reports. So agreement in the *level*
-# of the loss is no evidence. The shapes and orderings below are, though from one seed.
+# of the loss is no evidence. The shapes and orderings below were not tuned for, but they come from one seed.
 #
 # (edge-diagnostics)=
 # ## How to see an oscillation in a thousand dimensions
@@ -196,6 +196,7 @@ assert not best_is_higher_at_the_larger_step
 for name, lr in ("small", 1e-3), ("large", 8e-3):
     quote(f"edge-best-{name}", best[lr], "g")
     quote(f"edge-gain-{name}", gain[lr], ".0f")
+    quote(f"edge-usual-{name}", (late[lr][0] / late[lr].sel(momentum=0.95)).item(), ".0f")
 show(
     figures.final_losses(sweeps, late),
     caption=r"""**The loss at the end** (the paper's Figure 2, left). It falls steadily with momentum, and rises again
@@ -204,10 +205,12 @@ show(
 )
 
 # %% [markdown]
-# Momentum lowers the loss {eval}`quote("edge-gain-small")`-fold at the smaller step and
-# {eval}`quote("edge-gain-large")`-fold at the larger. The paper's main finding holds.
+# The paper's main finding holds. At $\beta=0.95$ the loss is {eval}`quote("edge-usual-small")` times lower than without momentum at
+# the smaller step, and {eval}`quote("edge-usual-large")` times at the larger. The best runs gain factors of
+# {eval}`quote("edge-gain-small")` and {eval}`quote("edge-gain-large")`, but their curves have sudden drops and jumps, so those two figures
+# depend on where one stops.
 #
-# One of its details does not. It reports that the best momentum is higher at the larger step. Ours is
+# One detail does not hold. The paper reports that the best momentum is higher at the larger step. Ours is
 # {eval}`quote("edge-best-small")` at the smaller step and {eval}`quote("edge-best-large")` at the larger. We will see below
 # what goes wrong for the heaviest runs.
 #
@@ -215,7 +218,7 @@ show(
 #
 # If every second step undoes the one before, the weights are closer after two steps than after one.
 
-# %%
+# %% tags=["hide-input"]
 dips, exponents = {}, []
 for lr, runs in sweeps.items():
     D = runs.displacement
@@ -227,7 +230,6 @@ for lr, runs in sweeps.items():
 assert {0, 0.5, 0.8, 0.9, 0.95} <= set(dips[8e-3]) and {0, 0.5, 0.8} <= set(dips[1e-3])
 assert 0.75 < min(exponents) < max(exponents) <= 1
 
-# %% tags=["hide-input"]
 growth = f"{min(exponents):.2f} to {max(exponents):.2f}"
 quote("edge-exponents", growth)
 quote("edge-dips-small", dips[1e-3].max(), "g")
@@ -242,7 +244,7 @@ show(
 )
 
 # %% [markdown]
-# At the larger step the dips at $\tau=2,4,6$ are there for every $\beta$ up to {eval}`quote("edge-dips-large")`, as the paper says.
+# At the larger step the paper finds dips at $\tau=2,4,6$ for small $\beta$, and so do we, up to {eval}`quote("edge-dips-large")`.
 # It finds nearly straight lines at the smaller step. We find shallower dips there too, up to
 # $\beta=$ {eval}`quote("edge-dips-small")`, because those runs also spend most of their time oscillating.
 #
@@ -271,7 +273,7 @@ show(
 # Here is where each run ends up: the median of each ratio over its last tenth.
 
 
-# %%
+# %% tags=["hide-input"]
 def settled(runs):
     values = [runs.sharpness_ratio, runs.flip_ratio.sel(lag=1), runs.buffer_ratio]
     medians = [tail(ratio, 0.1).median(ratio.dims[-1]) for ratio in [*values, runs.stability_ratio]]
@@ -285,7 +287,6 @@ for lr, runs in sweeps.items():
     assert abs(ends[lr].sel(momentum=0.999) - 1).max() > 0.3
 assert half_period(large).sel(momentum=0.999) > 1 and (small.stability_ratio[-1] < 1).all()
 
-# %% tags=["hide-input"]
 table(
     [r"$\eta$", r"$\beta$", "$S$", "$R$", "$B$", "$S^m$", "$k^*$"],
     [
@@ -303,7 +304,7 @@ table(
 #
 # The heaviest runs differ. At the smaller step, $\beta=0.999$ never reaches the edge. At the larger step it does, but then falls onto a
 # longer cycle, with $k^*>1$, and its loss jumps up; the slider at the top shows the moment. The valley has
-# [such slower cycles too](#speed-law), and they are why more momentum is not always better.
+# [such slower cycles too](#speed-law), and they are one reason why more momentum is not always better.
 #
 # (edge-onsets)=
 # ## When does the oscillation begin?
@@ -327,7 +328,7 @@ explore(
 # To judge both, take the first step after which the flip ratio averages more than ½ for 20 steps.
 
 
-# %%
+# %% tags=["hide-input"]
 def onsets(runs):
     flipping = runs.flip_ratio.sel(lag=1, drop=True).rolling(step=20).mean() > 0.5
     return xr.Dataset(
@@ -352,7 +353,6 @@ assert (abs(times.stability / times.flipping - 1) < 0.1).all()  # the other one 
 assert (abs(peak / threshold - 1).sel(momentum=slice(0, 0.99)) < 0.15).all()
 
 
-# %% tags=["hide-input"]
 def steps_of(times, value):
     found = (times[name].sel(momentum=value).item() for name in ("paper", "stability", "flipping"))
     return [step if np.isfinite(step) else "never" for step in found]
@@ -388,7 +388,7 @@ table(
 # The paper says that a run with little momentum leads until its own onset, and loses after it. We test each lighter run against
 # $\beta=0.99$.
 
-# %%
+# %% tags=["hide-input"]
 overtaken = {}
 for lr, runs in sweeps.items():
     light = runs.sel(momentum=slice(0, 0.95))
@@ -398,7 +398,6 @@ for lr, runs in sweeps.items():
     assert not behind.sel(step=start).any()  # ahead at its own onset
     assert overtaken[lr].notnull().all()  # and overtaken after it
 
-# %% tags=["hide-input"]
 delays = np.concatenate(list(overtaken.values()))
 quote("edge-overtaken", f"{delays.min():.1f} to {delays.max():.1f}")
 show(
@@ -485,7 +484,7 @@ assert (onset(runs.stability_ratio, after=0).diff("momentum") > 0).all()
 #
 # - The network behaves like the valley. It stays stable until $S_t$ reaches about $(1+\beta)/(1-\beta)$, and then it oscillates with
 #   period two and slows down.
-# - Momentum gains twice: the onset comes later, and the drift after it is faster.
+# - With momentum the onset comes later, and the weights travel further. [The speed law](#law-network) measures the drift after it.
 # - With momentum, watch $S^m_t$ or the flip ratio. $S_t=1$ does not mark the edge.
 # - Too much momentum lags at the start, and can fall onto a longer, slower cycle.
 #

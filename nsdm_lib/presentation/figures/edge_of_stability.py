@@ -32,10 +32,10 @@ Sweeps = Mapping[float, xr.Dataset]  # by step size
 def one_run(sweeps: Sweeps, lr: float, beta: float) -> Figure:
     """One run's loss and flip ratio, beside the run without momentum."""
     figure, (left, right) = panels(1, 2, sharex=True)
-    for momentum, colour in (0, GREY), (beta, beta_colour(beta)):
+    for momentum in 0, beta:
         run = sweeps[lr].sel(momentum=momentum, lag=1)
         for axes, values in (left, thinned(run.loss)), (right, thinned(run.flip_ratio)):
-            axes.plot(values.step, values, color=colour, label=f"β = {momentum:g}")
+            axes.plot(values.step, values, color=beta_colour(momentum), label=f"β = {momentum:g}")
     left.set(yscale="log", ylim=(5e-7, 0.3), ylabel="loss", title="The loss")
     right.set(ylim=(-0.03, 1.05), ylabel="0: steady, 1: reversing", title="The gradient's flipping")
     left.legend(loc="upper right")
