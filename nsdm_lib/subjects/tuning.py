@@ -1,6 +1,7 @@
 """Train many copies of a small network at once, to tune the step size for each momentum."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -82,6 +83,15 @@ def search(
     near = best[:, None] + np.array([-3, -2, -1, 1, 2, 3])
     found[row, near] = score(lrs[near])
     return found
+
+
+def rescaling(method: str, momentum: Any) -> Any:
+    """The factor by which momentum β multiplies the step size, where noise rules the gradient.
+
+    It is 1/(1−β) for SGD. NSD divides by the buffer's length, so for it the factor is the one by
+    which averaging shrinks independent noise, √((1+β)/(1−β)).
+    """
+    return 1 / (1 - momentum) if method == "SGD" else np.sqrt((1 + momentum) / (1 - momentum))
 
 
 def _heavy_ball_direction(buffers: Tensor, gradients: Tensor, beta: float) -> Tensor:

@@ -90,18 +90,12 @@ def _landscape(axes: Axes) -> None:
     axes.add_patch(outline)
     shading = axes.contourf(x, y, objective, np.linspace(-4, -1, 13), cmap="Greys_r", vmin=-9)
     shading.set_clip_path(outline)
-    labels = [("minimum", -0.17), ("saddle", -0.17), ("maximum", 0.22)]
-    for j, (name, lift) in enumerate(labels):
-        across, up = _VIEW[:2, j]
-        axes.plot(across, up, "o", color="white", markeredgecolor=INK, zorder=5)
-        axes.text(
-            0.62 * across,
-            up + lift - 0.06 * (lift < 0),
-            f"$v^{{({j + 1})}}$ {name}",
-            ha="center",
-            size=10,
-        )
-    axes.set(
-        xlim=(-1.02, 1.02), ylim=(-1.02, 1.17), aspect="equal", title="Four paths on the sphere"
-    )
+    labels = {"minimum": (0.95, -1.0), "saddle": (-0.95, -1.0), "maximum": (0.72, 0.98)}
+    leader = {"arrowstyle": "-", "color": GREY, "shrinkB": 4}
+    for j, (name, place) in enumerate(labels.items()):
+        point = tuple(_VIEW[:2, j])
+        axes.plot(*point, "o", color="white", markeredgecolor=INK, zorder=5)
+        axes.annotate(f"{name} $v^{{({j + 1})}}$", point, place, ha="center", arrowprops=leader)
+    axes.set(xlim=(-1.3, 1.3), ylim=(-1.08, 1.12), aspect="equal", anchor="N")
+    axes.set_title("Four paths on the sphere")
     axes.set_axis_off()
