@@ -80,6 +80,8 @@ def test_only_probes_can_confirm_the_edge():
         return NSD(parameters, 4.0)
 
     assert "edge" not in str(watched(normgd, [valley], 60))
+    another = watched(normgd, [valley], 60, probe=lambda theta: valley(theta) + theta[0])
+    assert str(another).endswith("The stability ratio is 1.00.")
     text = str(watched(normgd, [valley], 60, probe=valley))
     assert text.startswith("Oscillating since step 0 with half-period 1")
     assert text.endswith("The stability ratio is 1.00. This is the edge of stability.")

@@ -1,7 +1,7 @@
 """The last few gradients of a run, and the norms that the ratios need of them."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import torch
 from torch import Tensor
@@ -41,24 +41,37 @@ class RecentGradients:
                 if scale is not None:
                     slot.div_(scale.to(slot.device))
 
-    def advance(self) -> tuple[float, list[float]]:
-        """Close the current gradient. Gives ‖g_t‖∗, and ‖g_t − g_{t−lag}‖∗ from lag 1 on."""
-        length, known = len(self._rows), min(self._count, len(self._rows) - 1)
-        earlier = [self._rows[(self._count - lag) % length] for lag in range(1, known + 1)]
-        norms = [self.dual(self.current, minus) for minus in (None, *earlier)]
+    def advance(self, buffer: Tensor | None) -> tuple[float, list[float], float]:
+        """Close the current gradient: ‖g_t‖∗, ‖g_t − g_{t−lag}‖∗ from lag 1 on, and ‖buffer‖∗."""
+        current, length = self.current, len(self._rows)
+        known = min(self._count, length - 1)
+        rows = [(self._count - lag) % length for lag in range(1, known + 1)]
+        whole = [current] if buffer is None else [current, buffer]
+        if len(current) * length <= 4 * CACHED_ENTRIES:  # one batch, as in a sweep
+            batch = torch.stack(whole + [self._rows[row] for row in rows])
+            batch[len(whole) :] -= current
+            norms = _or_nan(torch.vmap(self.ball.dual), batch).tolist()
+        else:
+            norms = [self._dual(vector) for vector in whole]
+            norms += [self._dual(current, self._rows[row]) for row in rows]
         self._count += 1
-        return norms[0], norms[1:] + [math.nan] * (length - 1 - known)
+        differences = norms[len(whole) :] + [math.nan] * (length - 1 - known)
+        return norms[0], differences, math.nan if buffer is None else norms[1]
 
-    def dual(self, vector: Tensor, minus: Tensor | None = None) -> float:
-        """‖vector − minus‖∗, which is not finite if an entry is not."""
-        if vector.is_cpu and len(vector) > 2 * CACHED_ENTRIES and self.ball.shapeless:
+    def _dual(self, vector: Tensor, minus: Tensor | None = None) -> float:
+        """‖vector − minus‖∗."""
+        if vector.is_cpu and len(vector) > CACHED_ENTRIES and self.ball.shapeless:
             # The ℓ₁ or ℓ₂ norm of the pieces' norms is that of the whole, and needs no large copy.
-            pieces = [
-                slice(at, at + CACHED_ENTRIES) for at in range(0, len(vector), CACHED_ENTRIES)
-            ]
-            norms = [self.dual(vector[p], None if minus is None else minus[p]) for p in pieces]
+            starts = range(0, len(vector), CACHED_ENTRIES)
+            pieces = [slice(start, start + CACHED_ENTRIES) for start in starts]
+            norms = [self._dual(vector[p], None if minus is None else minus[p]) for p in pieces]
             return self.ball.dual(torch.tensor(norms, dtype=torch.float64)).item()
-        try:
-            return self.ball.dual(vector if minus is None else vector - minus).item()
-        except torch.linalg.LinAlgError:
-            return math.nan
+        return _or_nan(self.ball.dual, vector if minus is None else vector - minus).item()
+
+
+def _or_nan(dual: Callable[[Tensor], Tensor], vectors: Tensor) -> Tensor:
+    """Each vector's norm. That of one with a NaN is NaN, where singular values would raise."""
+    try:
+        return dual(vectors)
+    except torch.linalg.LinAlgError:
+        return dual(vectors.nan_to_num(0, 0, 0)).where(vectors.isfinite().all(-1), math.nan)

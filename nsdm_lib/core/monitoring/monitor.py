@@ -75,6 +75,8 @@ class Monitor:
         if norm is not None:
             check_norm(norm)
         self._optimizers = _checked_optimizers(model, optimizer)
+        first, *others = self._optimizers
+        self._nsd = first if isinstance(first, NSD) and not others else None  # if Eq. 1 holds
         self._every, self._norm, self._max_lag = every, norm, max_lag
         self._prober = None if loss is None else Prober(model, loss)
         self._logbook = Logbook(max_lag)
@@ -158,9 +160,9 @@ class Monitor:
                 move = step.weights.sub_(flatten(gradients.parameters))
                 if move.isfinite().all():
                     probe = probe._replace(step_length=gradients.ball.norm(move).item())
-            settings = self._settings(gradients)
-            norm, differences = gradients.advance()
-        self._logbook.add(differences, probe, gradient_norm=norm, loss=step.loss, **settings)
+            norm, differences, momentum_norm = gradients.advance(self._buffer(gradients))
+        measured = {"gradient_norm": norm, "momentum_norm": momentum_norm, "loss": step.loss}
+        self._logbook.add(differences, probe, **measured, **self._settings())
 
     def _norms(self) -> dict[Tensor, str]:
         """The watched parameters, each with the norm in which it is measured."""
@@ -185,27 +187,30 @@ class Monitor:
                 self._prober.direction = None
         return self._gradients
 
-    def _settings(self, gradients: RecentGradients) -> dict[str, float]:
-        """The step's η, β and ‖m‖∗, each NaN unless there is a single one that Eq. 1 describes."""
+    def _buffer(self, gradients: RecentGradients) -> Tensor | None:
+        """The m of Eq. 1, over the parameters that took part in the step."""
+        if self._nsd is None:
+            return None
+        blocks = [
+            torch.zeros_like(p) if p.grad is None else self._nsd.state[p]["momentum_buffer"]
+            for p in gradients.parameters
+        ]
+        return flatten(blocks).to(gradients.current.dtype)
+
+    def _settings(self) -> dict[str, float]:
+        """The step's `lr`, `momentum` and `eta`, as `Logbook` defines them."""
         groups = [
             group
             for optimizer in self._optimizers
             for group in optimizer.param_groups
             if any(parameter.grad is not None for parameter in group["params"])
         ]
-        settings = dict.fromkeys(("eta", "momentum", "momentum_norm"), math.nan)
-        settings["lr"] = _common(group.get("lr") for group in groups)
-        optimizer, *others = self._optimizers
-        if isinstance(optimizer, NSD) and not others:
-            buffers = [
-                torch.zeros_like(p) if p.grad is None else optimizer.state[p]["momentum_buffer"]
-                for p in gradients.parameters
-            ]
-            settings["momentum_norm"] = gradients.dual(flatten(buffers).to(gradients.current.dtype))
-            settings["momentum"] = _common(group["momentum"] for group in groups)
-            if all(self._norm in (None, group["norm"]) for group in groups):
-                settings["eta"] = settings["lr"]
-        return settings
+        lr = _common(group.get("lr") for group in groups)
+        if self._nsd is None:
+            return {"lr": lr, "momentum": math.nan, "eta": math.nan}
+        own_norm = all(self._norm in (None, group["norm"]) for group in groups)
+        momentum = _common(group["momentum"] for group in groups)
+        return {"lr": lr, "momentum": momentum, "eta": lr if own_norm else math.nan}
 
 
 def _checked_optimizers(model: nn.Module, optimizer: Any) -> list[Optimizer]:

@@ -82,7 +82,7 @@ def verdict(run: xr.Dataset, *, full_batch: bool = False) -> Verdict:
         return _undecided("a swing of the gradient is still tiny, but it is growing")
     if loudest < JITTER or not (swing or pulse or loudest > (TURNED if smooth else CALM)):
         evidence = f"the gradient keeps its direction (flip ratio {ratios[0]:.2f})"
-        return Verdict("stable", f"Stable: {evidence}.{_stability(run, now.start)[1]}")
+        return Verdict("stable", f"Stable: {evidence}.{_stability(run, now.start, now.start)[1]}")
     if not full_batch and (cause := _noise(run, gram, now, swing, smooth)):
         return Verdict("noisy", f"Noisy: {cause}.")
     if not full_batch and swing and not smooth and not gram.significant(now, swing):
@@ -100,7 +100,8 @@ def _noise(run: xr.Dataset, gram: Variogram, now: slice, swing: Swing | None, sm
     if swing is None and not smooth:
         return (
             f"the flip ratio is {ratios[0]:.2f} at lag 1 and {ratios[-1]:.2f} at lag "
-            f"{len(ratios)}, with no return between, as minibatch noise makes it"
+            f"{len(ratios)}, with no return between, as from minibatches or dropout (if the run has "
+            "neither, ask with full_batch=True)"
         )
     if swing and swing.back > 2 and not gram.collinear(now):
         # An oscillation gets to the far side step by step. Other batches are all equally far.
@@ -143,7 +144,8 @@ def _judge_swing(
             f"the gradient swings, but the momentum needs {MEMORIES / leak:.0f} steps to act"
         )
     timing = f"half-period {half_period}" if half_period else f"a half-period of {far} or more"
-    at_edge, ratio = _stability(run, middle)
+    timing += "" if swing or pulse else ", irregularly"
+    at_edge, ratio = _stability(run, now.start, middle)
     evidence = f"flip ratio {ratios[far - 1]:.2f} at lag {far}"
     text = f"Oscillating since step {since} with {timing} ({evidence})."
     return Verdict(
@@ -185,14 +187,20 @@ def _trend(gram: Variogram, first: int, lag: int) -> tuple[float, float]:
     )
 
 
-def _stability(run: xr.Dataset, first: int) -> tuple[bool, str]:
-    """Whether the stability ratio was near 1 from step `first` on, and a sentence that gives it."""
-    if "stability_ratio" in run:
-        trusted = (run.probe >= first) & (run.sharpness_converged == 1)
-        values = run.stability_ratio.values[
-            trusted.values & np.isfinite(run.stability_ratio.values)
-        ]
-        if values.size:
-            ratio = float(np.median(values))
-            return EDGE[0] <= ratio <= EDGE[1], f" The stability ratio is {ratio:.2f}."
-    return False, ""
+def _stability(run: xr.Dataset, now: int, earliest: int) -> tuple[bool, str]:
+    """Whether the probes confirm the edge, and a sentence that gives their stability ratio.
+
+    They are those from step `now` on, or else the last one from `earliest` on.
+    """
+    if "stability_ratio" not in run:
+        return False, ""
+    probes, ratios = run.probe.values, run.stability_ratio.values
+    usable = (probes >= earliest) & np.isfinite(ratios) & (run.sharpness_converged.values == 1)
+    if not usable.any():
+        return False, ""
+    usable &= probes >= min(now, probes[usable].max())
+    ratio = float(np.median(ratios[usable]))
+    # The threshold is that of descent on the probed loss itself, not on a sample of it.
+    same_loss = "gradient_scale" not in run or np.isfinite(run.gradient_scale.values[usable]).all()
+    at_edge = bool(same_loss) and EDGE[0] <= ratio <= EDGE[1]
+    return at_edge, f" The stability ratio is {ratio:.2f}."

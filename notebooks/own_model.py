@@ -1,0 +1,280 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# (own-model)=
+# # Your own model
+#
+# Is your model at the edge of stability, and would momentum help it? Two lines in your training loop will tell you.
+#
+# We try them on a language model. Language models are what motivates {cite}`nsd2026`, but its experiments include none. Ours is a one-layer transformer that learns, character by character, *The Zen of Python*, the text that `import this` prints. Every step uses the whole text, so the gradient has no noise.
+
+# %% tags=["hide-input"]
+import time
+
+import numpy as np
+import torch
+import xarray as xr
+
+from nsdm_lib.presentation.figures.diagnostics import draw_curves, momentum_legend
+from nsdm_lib.presentation.page import quote, show, table
+from nsdm_lib.presentation.sliders import Choice, explore
+from nsdm_lib.presentation.style import panels
+from nsdm_lib.subjects.transformer import next_character, zen_of_python
+
+NAMES = {"l2": "NormGD", "linf": "Signum", "spectral": "Muon"}
+text = zen_of_python()
+quote("own-characters", len(text))
+quote("own-parameters", sum(p.numel() for p in next_character(text).model.parameters()), ",")
+
+# %%
+from nsdm_lib import NSD, Monitor, verdict
+from nsdm_lib.plot import four_panels
+
+
+def train(norm, lr, momentum, every):
+    problem = next_character(text)  # the same starting weights every time
+    optimizer = NSD(problem.model.parameters(), lr, momentum, norm)
+    monitor = Monitor(problem.model, optimizer, problem.loss, every)  # the first line
+    losses, clock = [], [time.process_time()]
+    for _ in range(301):
+        optimizer.zero_grad()
+        loss = problem.loss()
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.item())
+        clock.append(time.process_time())
+    history = monitor.history()  # the second line
+    return history.assign(loss=("step", losses), seconds=("step", np.diff(clock)))
+
+
+momenta = [0, 0.5, 0.9]
+settings = {"l2": (0.1, 20), "linf": (0.002, 60), "spectral": (0.005, 60)}
+runs = {
+    norm: xr.concat([train(norm, lr, beta, every) for beta in momenta], "momentum")
+    for norm, (lr, every) in settings.items()
+}
+
+# %% tags=["hide-input"]
+explore(
+    lambda norm: four_panels(runs[norm]),
+    norm=Choice({name: norm for norm, name in NAMES.items()}, label="optimizer"),
+    caption="**A transformer reaches the edge in all three norms.** Without momentum (violet) the sharpness ratio climbs to 1 and stays there, and the flip ratio jumps to nearly 1. With momentum the jump comes later. For NormGD and Signum the losses part from then on; for Muon they hardly do.",
+    alt="Four panels against the step, for three momenta: the loss, the sharpness ratio, the flip ratio and the buffer ratio.",
+)
+
+# %% [markdown]
+# The model has {eval}`quote("own-parameters")` parameters and the text {eval}`quote("own-characters")` characters, so by the end it has nearly learnt the text by heart. We chose each step size $\eta$ so that the run without momentum reaches the edge in its first half. It is the same for every momentum $\beta$.
+#
+# ## How to read the panels
+#
+# The ratios are those of [the teacher–student network](#edge-diagnostics). Read them in this order.
+#
+# **The flip ratio $R_{t,1}$: does the gradient oscillate?** It is 0 if the gradient is what it was a step ago, and 1 if it has reversed. It needs no Hessian. Two unrelated gradients give about 0.7, so that value alone proves nothing.
+#
+# **The sharpness ratio $S_t$: is the curvature the cause?** It compares the sharpness with the most that a step of length $\eta$ can bear without momentum. A flip ratio near 1 with $S_t$ held at 1 is the edge of stability.
+#
+# **The buffer ratio $B_t$: is momentum cancelling the oscillation?** It is $(1-\beta)/(1+\beta)$ while the gradient is steady, and 1 when the gradient does nothing but alternate. Without momentum it is always 1.
+#
+# **The loss: what does it cost?** Look for a bend at the step where the flip ratio jumps.
+#
+# `monitor.verdict()` does this reading for you, and `verdict` does it for a stored history. Here are NormGD's first 200 steps.
+
+# %%
+halfway = runs["l2"].sel(step=slice(200), probe=slice(200))
+verdicts = {beta: verdict(halfway.sel(momentum=beta), full_batch=True) for beta in momenta}
+for beta, found in verdicts.items():
+    print(f"β = {beta}: {found}")
+
+calm = halfway.sel(momentum=0.9, probe=160)
+assert verdicts[0].state == "oscillating" and verdicts[0.9].state == "stable"
+assert calm.sharpness_ratio > 2 and calm.stability_ratio < 1
+quote("own-calm-sharpness", calm.sharpness_ratio.item(), ".1f")
+quote("own-calm-stability", calm.stability_ratio.item(), ".2f")
+
+# %% [markdown]
+# The last run holds a trap. At step 160 its sharpness ratio is {eval}`quote("own-calm-sharpness")`, far past 1, and yet nothing oscillates. It is in the [stable window](#stable-window), where momentum bears a sharpness up to $(1+\beta)/(1-\beta)$ times larger.
+#
+# The *stability ratio* $S^m_t = S_t B_t$ allows for that. It is {eval}`quote("own-calm-stability")` there, and oscillation begins when it nears 1.
+
+# %% tags=["hide-input"]
+figure, axes = panels(1, 2, sharex=True)
+for panel, name in zip(axes, ["stability_ratio", "flip_ratio"], strict=True):
+    draw_curves(panel, runs["l2"], name)
+    panel.set_xlabel("step $t$")
+momentum_legend(figure, axes[0])
+show(
+    figure,
+    caption="**One threshold for every momentum.** Each NormGD run begins to oscillate (right) at about the step where its stability ratio reaches 1 (left). More momentum puts that step off.",
+    alt="Left, three stability ratios rise to 1 one after another. Right, the three flip ratios jump in the same order.",
+)
+
+# %% [markdown]
+# ## Does the mechanism hold?
+#
+# The mechanism makes three predictions. Without momentum, a run settles at $S_t = 1$ and reverses its gradient at every step. Before that, momentum gains nothing. After it, momentum gains, with no change of step size.
+
+# %% tags=["hide-input"]
+rows, gains = [], {}
+for norm, run in runs.items():
+    plain = run.sel(momentum=0)
+    found = verdict(plain, full_batch=True)
+    ratio = plain.sharpness_ratio.sel(probe=slice(150, None)).median().item()
+    early, gains[norm] = (
+        (plain.loss.sel(step=t) / run.loss.sel(step=t, momentum=momenta[1:]).min()).item()
+        for t in (30, 200)
+    )
+    assert (found.state, found.half_period) == ("oscillating", 1) and 30 < found.since < 150
+    assert 0.85 < ratio < 1.2 and 0.95 < early < 1.01
+    rows.append([NAMES[norm], settings[norm][0], found.since, ratio, early, gains[norm]])
+    quote(f"own-gain-{norm}", gains[norm], ".2f" if norm == "spectral" else ".1f")
+
+assert min(gains["l2"], gains["linf"]) > 2 and 0.9 < gains["spectral"] < 1.3
+table(
+    ["", r"$\eta$", "oscillates from step", "late $S_t$", "gain at step 30", "gain at step 200"],
+    rows,
+    formats=["", "g", "d", ".2f", ".2f", ".2f"],
+    caption=r"**The three predictions.** The onset and the median late $S_t$ are those of $\beta = 0$. A gain is the loss without momentum over the lower of the two losses with it. Outside NormGD, $S_t$ is a lower bound.",
+)
+
+# %% [markdown]
+# The first two hold in every norm. The third holds for NormGD and Signum, whose losses at step 200 are {eval}`quote("own-gain-l2")` and {eval}`quote("own-gain-linf")` times lower with momentum.
+#
+# **For Muon it hardly shows**: the gain is {eval}`quote("own-gain-spectral")`. Muon oscillates as the others do, but its loss goes on falling as fast, so there is little to win back. Its gain is also [the smallest in the paper](#signum-muon).
+#
+# This is one small model, one text and one seed, with one step size for each norm. It shows that a transformer can have the mechanism. It does not show that large models, trained on minibatches, owe their gain from momentum to it: [noise is a different matter](#two-mechanisms).
+#
+# (own-model-cost)=
+# ## What the probes cost
+#
+# The flip and buffer ratios need only norms of what the optimizer has anyway. The sharpness needs a *probe*: a search that multiplies vectors by the Hessian. Each probe after the first starts from the last one's answer.
+
+# %% tags=["hide-input"]
+rows = []
+for norm, run in runs.items():
+    step = run.seconds.median().item()
+    probe = run.seconds.sel(step=run.probe[1:]).median().item() / step - 1
+    first, later = run.products[:, 0].median().item(), run.products[:, 1:].median().item()
+    assert later < first and run.sharpness_converged.all()
+    rows.append([NAMES[norm], first, later, 1000 * step, probe, probe / 100])
+
+assert rows[0][2] < min(rows[1][2], rows[2][2]) / 2
+table(
+    [
+        "",
+        "products, first probe",
+        "products, later",
+        "a step (ms)",
+        "a probe (steps)",
+        "added at `every=100`",
+    ],
+    rows,
+    formats=["", ".0f", ".0f", ".1f", ".0f", ".0%"],
+    caption="**The price of a probe.** Medians over the runs above, in CPU time on the machine that built this page. A step includes the monitor's own norms.",
+)
+
+# %% [markdown]
+# In NormGD's norm the sharpness is an eigenvalue, which a few products find. In the other two it takes a local search with a restart, and several times as many.
+#
+# So on a large model, leave `loss` out at first. Add probes, far apart, once the verdict says that the run oscillates. [The manual](#manual-monitor) gives the memory that they need.
+#
+# ## From the panels to what to change
+#
+# | you see | it means | try |
+# | --- | --- | --- |
+# | $R$ near 0, stability ratio well below 1 | Stable. Momentum has no oscillation to cancel. | A larger step. |
+# | $R$ near 0, $S$ above 1, stability ratio below 1 | The stable window. Momentum is what keeps the run steady. | Keep the momentum. Expect oscillation when the stability ratio reaches 1. |
+# | $R$ near 1, half-period 1, stability ratio near 1 | The edge of stability. Much of each step is undone by the next. | More momentum at the same step. In the valley, the threshold grows as $(1+\beta)/(1-\beta)$. |
+# | Oscillating, half-period above 1 | The momentum overshoots, in a [longer cycle](#speed-law) that can be slower than the two-cycle. | A smaller step, or a decaying one. More momentum may make it worse. |
+# | $R$ near 0.7 at every lag | Noise hides whatever the curvature does. | Watch a run with larger batches and no dropout. |
+#
+# These are first things to try, not guarantees: Muon above is in the third row, and gained little.
+#
+# ## What to take away
+#
+# - The flip ratio says whether a run oscillates, at little cost. The stability ratio says how near it is to doing so, for any momentum.
+# - A small transformer reaches the edge of stability in all three norms.
+# - Momentum helps it only from then on: a great deal under NormGD and Signum, and barely under Muon.
+#
+# ## Exercises
+#
+# :::{admonition} Exercise 1
+# :class: exercise
+#
+# Train on 8 random passages at a time. What do you expect of the flip ratio at lags 1 to 8, and of the verdict?
+# :::
+#
+# :::{admonition} Solution
+# :class: solution dropdown
+#
+# Independent gradients of equal length are nearly orthogonal, so their distance is $\sqrt2$ lengths and $R \approx \sqrt2/2$ at every lag. A two-cycle would come back to 0 at lag 2.
+# :::
+
+# %% tags=["solution"]
+problem, random = next_character(text), np.random.default_rng(0)
+optimizer = NSD(problem.model.parameters(), lr=0.1, momentum=0.9)
+with Monitor(problem.model, optimizer) as monitor:
+    for _ in range(100):
+        batch = random.choice(len(problem.inputs), 8, replace=False)
+        optimizer.zero_grad()
+        problem.criterion(problem.model(problem.inputs[batch]), problem.targets[batch]).backward()
+        optimizer.step()
+
+ratios = monitor.history().flip_ratio[50:].mean("step").values
+assert monitor.verdict().state == "noisy" and abs(ratios - 0.7).max() < 0.1
+print(ratios.round(2), monitor.verdict(), sep="\n")
+
+# %% [markdown]
+# :::{admonition} Exercise 2
+# :class: exercise
+#
+# Follow the guide's third row. Run NormGD without momentum for 150 steps, then switch to $\beta = 0.9$ for 50 more. Does the loss at step 200 beat that of the run that never had momentum?
+# :::
+#
+# :::{admonition} Solution
+# :class: solution dropdown
+#
+# It does. The buffer soon averages the alternating part of the gradient away, and the whole step goes downhill.
+# :::
+
+# %% tags=["solution"]
+problem = next_character(text)
+optimizer = NSD(problem.model.parameters(), lr=0.1)
+for step in range(200):
+    optimizer.param_groups[0]["momentum"] = 0.0 if step < 150 else 0.9
+    optimizer.zero_grad()
+    problem.loss().backward()
+    optimizer.step()
+
+switched, never = problem.loss().item(), runs["l2"].loss.sel(momentum=0, step=200).item()
+assert switched < 0.9 * never
+print(f"switched: {switched:.2f}   never: {never:.2f}")
+
+# %% [markdown]
+# :::{admonition} Exercise 3
+# :class: exercise
+#
+# Watch `torch.optim.Adam` instead. Which variables disappear from the history, and why?
+# :::
+#
+# :::{admonition} Solution
+# :class: solution dropdown
+#
+# The buffer's norm, and the three ratios whose thresholds come from Eq. {eq}`eq-nsd-1`. Adam takes another kind of step, so the value 1 would mean nothing for them. The flip ratio and the sharpness assume nothing about the optimizer, and stay.
+# :::
+
+# %% tags=["solution"]
+problem = next_character(text)
+optimizer = torch.optim.Adam(problem.model.parameters())
+with Monitor(problem.model, optimizer, problem.loss) as monitor:
+    problem.loss().backward()
+    optimizer.step()
+
+missing = set(runs["l2"]) - set(monitor.history()) - {"loss", "seconds"}
+assert missing == {"momentum_norm", "buffer_ratio", "sharpness_ratio", "stability_ratio"}
+sorted(missing)
