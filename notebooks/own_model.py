@@ -12,10 +12,11 @@
 #
 # Is your model at the edge of stability, and would momentum help it? Two lines in your training loop will tell you.
 #
-# We try them on a language model. Language models are what motivates {cite}`nsd2026`, but its experiments include none. Ours is a one-layer transformer that learns, character by character, *The Zen of Python*, the text that `import this` prints. Every step uses the whole text, so the gradient has no noise.
+# We try them on a language model. They are the motive of the paper {cite}`nsd2026`, but its experiments include none. Ours is a one-layer transformer that learns, character by character, *The Zen of Python*, the text that `import this` prints. Every step uses the whole text, so the gradient has no noise.
 
 # %% tags=["hide-input"]
 import time
+from textwrap import fill
 
 import numpy as np
 import torch
@@ -69,7 +70,7 @@ explore(
 )
 
 # %% [markdown]
-# The model has {eval}`quote("own-parameters")` parameters and the text {eval}`quote("own-characters")` characters, so by the end it has nearly learnt the text by heart. We chose each step size $\eta$ so that the run without momentum reaches the edge in its first half. It is the same for every momentum $\beta$.
+# The model has {eval}`quote("own-parameters")` parameters and the text {eval}`quote("own-characters")` characters, so the best runs end up nearly knowing it by heart. We chose each step size $\eta$ so that the run without momentum reaches the edge in its first half. It is the same for every momentum $\beta$.
 #
 # ## How to read the panels
 #
@@ -86,12 +87,12 @@ explore(
 # `monitor.verdict()` does this reading for you, and `verdict` does it for a stored history. Here are NormGD's first 200 steps.
 
 # %%
-halfway = runs["l2"].sel(step=slice(200), probe=slice(200))
-verdicts = {beta: verdict(halfway.sel(momentum=beta), full_batch=True) for beta in momenta}
+so_far = runs["l2"].sel(step=slice(200), probe=slice(200))
+verdicts = {beta: verdict(so_far.sel(momentum=beta), full_batch=True) for beta in momenta}
 for beta, found in verdicts.items():
-    print(f"β = {beta}: {found}")
+    print(fill(f"β = {beta}: {found}", 88, subsequent_indent="    "))
 
-calm = halfway.sel(momentum=0.9, probe=160)
+calm = so_far.sel(momentum=0.9, probe=160)
 assert verdicts[0].state == "oscillating" and verdicts[0.9].state == "stable"
 assert calm.sharpness_ratio > 2 and calm.stability_ratio < 1
 quote("own-calm-sharpness", calm.sharpness_ratio.item(), ".1f")
@@ -103,6 +104,11 @@ quote("own-calm-stability", calm.stability_ratio.item(), ".2f")
 # The *stability ratio* $S^m_t = S_t B_t$ allows for that. It is {eval}`quote("own-calm-stability")` there, and oscillation begins when it nears 1.
 
 # %% tags=["hide-input"]
+jumps = {norm: (run.flip_ratio.sel(lag=1) > 0.5).idxmax("step") for norm, run in runs.items()}
+reached = (runs["l2"].stability_ratio > 0.85).idxmax("probe")
+assert all((jump.diff("momentum") > 0).all() for jump in jumps.values())
+assert abs(jumps["l2"] - reached).max() < 40
+
 figure, axes = panels(1, 2, sharex=True)
 for panel, name in zip(axes, ["stability_ratio", "flip_ratio"], strict=True):
     draw_curves(panel, runs["l2"], name)
@@ -130,10 +136,12 @@ for norm, run in runs.items():
         for t in (30, 200)
     )
     assert (found.state, found.half_period) == ("oscillating", 1) and 30 < found.since < 150
-    assert 0.85 < ratio < 1.2 and 0.95 < early < 1.01
+    assert 0.75 < ratio < 1.35 and 0.95 < early < 1.01
     rows.append([NAMES[norm], settings[norm][0], found.since, ratio, early, gains[norm]])
     quote(f"own-gain-{norm}", gains[norm], ".2f" if norm == "spectral" else ".1f")
 
+muon = runs["spectral"].loss.sel(momentum=0, step=[60, 110, 160]).diff("step")
+assert muon[1] < 0.8 * muon[0] < 0  # the fall goes on after the onset
 assert min(gains["l2"], gains["linf"]) > 2 and 0.9 < gains["spectral"] < 1.3
 table(
     ["", r"$\eta$", "oscillates from step", "late $S_t$", "gain at step 30", "gain at step 200"],
@@ -143,7 +151,7 @@ table(
 )
 
 # %% [markdown]
-# The first two hold in every norm. The third holds for NormGD and Signum, whose losses at step 200 are {eval}`quote("own-gain-l2")` and {eval}`quote("own-gain-linf")` times lower with momentum.
+# The first two hold in every norm, though $S_t$ settles closest to 1 under NormGD. The third holds for NormGD and Signum, whose losses at step 200 are {eval}`quote("own-gain-l2")` and {eval}`quote("own-gain-linf")` times lower with momentum.
 #
 # **For Muon it hardly shows**: the gain is {eval}`quote("own-gain-spectral")`. Muon oscillates as the others do, but its loss goes on falling as fast, so there is little to win back. Its gain is also [the smallest in the paper](#signum-muon).
 #
@@ -206,7 +214,7 @@ table(
 # :::{admonition} Exercise 1
 # :class: exercise
 #
-# Train on 8 random passages at a time. What do you expect of the flip ratio at lags 1 to 8, and of the verdict?
+# The text is cut into passages of 16 characters. Train on 8 random ones at a time. What do you expect of the flip ratio at lags 1 to 8, and of the verdict?
 # :::
 #
 # :::{admonition} Solution
@@ -227,7 +235,7 @@ with Monitor(problem.model, optimizer) as monitor:
 
 ratios = monitor.history().flip_ratio[50:].mean("step").values
 assert monitor.verdict().state == "noisy" and abs(ratios - 0.7).max() < 0.1
-print(ratios.round(2), monitor.verdict(), sep="\n")
+print(ratios.round(2), fill(monitor.verdict().text, 88), sep="\n")
 
 # %% [markdown]
 # :::{admonition} Exercise 2

@@ -248,6 +248,21 @@ def test_copies_and_checkpoints_of_a_watched_run_are_unwatched():
     assert monitor.latest["step"] == 2
 
 
+def test_wrapped_optimizer_and_compiled_step_are_watched():
+    class Wrapper(torch.optim.Optimizer):
+        """As training frameworks write them: it has no hooks of its own."""
+
+        def __init__(self, optimizer):
+            self.optimizer = optimizer
+
+    model, loss = bowl()
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
+    monitor = Monitor(model, Wrapper(optimizer), loss)
+    loss().backward()
+    torch.compile(optimizer.step, backend="eager")()
+    assert_close([monitor.latest["sharpness"], monitor.latest["gradient_norm"]], [3, 19.25**0.5])
+
+
 def test_detaching_keeps_the_history_and_lets_go():
     model, loss = bowl()
     optimizer = NSD(model.parameters(), 0.1)

@@ -100,8 +100,8 @@ def _noise(run: xr.Dataset, gram: Variogram, now: slice, swing: Swing | None, sm
     if swing is None and not smooth:
         return (
             f"the flip ratio is {ratios[0]:.2f} at lag 1 and {ratios[-1]:.2f} at lag "
-            f"{len(ratios)}, with no return between, as from minibatches or dropout (if the run has "
-            "neither, ask with full_batch=True)"
+            f"{len(ratios)}, with no return between, as from minibatches or dropout (if the run "
+            "has neither, ask with full_batch=True)"
         )
     if swing and swing.back > 2 and not gram.collinear(now):
         # An oscillation gets to the far side step by step. Other batches are all equally far.
