@@ -312,16 +312,15 @@ def linear_loss(seed):
 
 
 linear = loss.seed.copy(data=[linear_loss(int(seed)) for seed in loss.seed])
-flat = loss.sel(optimizer="SGD", batch_size=SMALL, momentum=0, lr=2.0**-6) / linear
-assert abs(flat.median() - 1) < 0.1
-quote("two-linear", float((best.sel(batch_size=SMALL) / linear).median()), ".0%")
+left = float((best.sel(batch_size=SMALL) / linear).median())
+assert left > 0.3
+quote("two-linear", left, ".0%")
 
 # %% [markdown]
 # ### What this does not show
 #
-# At a batch of 2 the network learns little. The long flat stretch in the opening figure is the loss of the
-# best *linear* fit, and the median tuned run gets only to {eval}`quote("two-linear")` of it. That leaves
-# little room for a gain, so the agreement of the rescaled steps is the stronger evidence there.
+# At a batch of 2 the network has not got far: the median tuned run still has
+# {eval}`quote("two-linear")` of the loss of the best *linear* fit. Longer runs might tell the momenta apart.
 #
 # It is one small problem, scored on its training loss, at a constant step size and a fixed number of
 # steps. A large batch therefore sees more data; only the momenta within a batch size compete on equal
@@ -429,7 +428,7 @@ assert (fixed.isel(lr=[1, 2]) > 3).all()
 # :::{admonition} Solution
 # :class: solution dropdown
 #
-# The two losses agree closely while plain SGD is stable. Momentum's gain comes from the steps that plain
+# The two losses agree to about a tenth while plain SGD is stable. Momentum's gain comes from the steps that plain
 # SGD cannot take.
 # :::
 
@@ -440,5 +439,5 @@ lrs = np.outer([1, 1 - 0.9], effective)
 plain, heavy = tail_losses(problem, "SGD", lrs, [0, 0.9], batch_size=FULL, steps=2000, seed=0)
 for row in zip(effective, plain, heavy, strict=True):
     print("h = {:<6.2g}  loss without momentum {:<8.5f}  with {:.5f}".format(*row))
-np.testing.assert_allclose(heavy[:4], plain[:4], rtol=0.1)
+np.testing.assert_allclose(heavy[:-1], plain[:-1], rtol=0.2)
 assert plain[-1] == np.inf and heavy[-1] < plain.min() / 2

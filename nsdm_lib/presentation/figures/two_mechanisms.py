@@ -85,8 +85,8 @@ def _over_batches(axes: Axes, values: xr.DataArray) -> None:
     for index, beta in enumerate(momenta):
         low, middle, high = values.sel(momentum=beta).quantile([0, 0.5, 1], "seed").values
         x = sizes * 1.12 ** (index - (len(momenta) - 1) / 2)
-        style = {"fmt": "o-", "ms": 4, "elinewidth": 1, "color": beta_colour(beta)}
-        axes.errorbar(x, middle, [middle - low, high - middle], label=f"β = {beta:g}", **style)
+        axes.plot(x, middle, "o-", ms=4, color=beta_colour(beta), label=f"β = {beta:g}")
+        axes.vlines(x, low, high, color=beta_colour(beta), linewidth=1)
     axes.set(xscale="log", yscale="log", xlabel="batch size")
     axes.set_xticks(sizes, [*map(str, sizes[:-1]), f"all {sizes[-1]}"])
     axes.minorticks_off()

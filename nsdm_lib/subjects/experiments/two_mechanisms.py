@@ -58,11 +58,11 @@ def run(
         )
         return xr.Dataset({"loss": (("momentum", "lr"), search(score, lrs, len(momenta)))})
 
-    cases = {"seed": list(range(seeds)), "method": list(METHODS), "batch_size": list(batch_sizes)}
     parts = joblib.Parallel()(
         joblib.delayed(workspace.part)("-".join(map(str, case)), tune, *case)
         for case in product(range(seeds), METHODS, batch_sizes)
     )
-    coords = cases | {"momentum": list(momenta), "lr": lrs}
-    loss = np.reshape([part.loss for part in parts], [len(axis) for axis in coords.values()])
-    return xr.Dataset({"loss": (list(coords), loss)}, coords)
+    names = ["seed", "method", "batch_size", "momentum", "lr"]
+    axes = [np.array(axis) for axis in (range(seeds), METHODS, batch_sizes, momenta, lrs)]
+    loss = np.reshape([part.loss for part in parts], [len(axis) for axis in axes])
+    return xr.Dataset({"loss": (names, loss)}, dict(zip(names, axes, strict=True)))

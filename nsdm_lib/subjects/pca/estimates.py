@@ -54,6 +54,6 @@ def assert_agrees(measured: Estimate, predicted: ArrayLike, bias: ArrayLike = 0.
     tolerance = -ndtri(FALSE_ALARM / (2 * miss.size)) * measured.error + np.abs(bias)
     if not np.all((miss <= tolerance) & np.isfinite(tolerance)):
         raise AssertionError(
-            f"measured {measured.value} ± {measured.error}, but predicted {predicted}: "
+            f"measured {measured.value} ± {measured.error}, but predicted {predicted!s}: "
             f"the worst miss is {np.max(miss / tolerance):.3g} times its tolerance"
         )

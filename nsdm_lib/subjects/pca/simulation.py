@@ -99,7 +99,7 @@ def simulate(
 def effective_step(lr: float, momentum: float) -> float:
     """h = η/(1−μ): how far one gradient moves the iterate, summed over all later steps."""
     check_momentum(momentum)
-    if not (np.isscalar(lr) and 0 < lr < np.inf):
+    if not (np.ndim(lr) == 0 and 0 < lr < np.inf):
         raise ValueError(f"lr must be positive and finite, not {lr!r}")
     return lr / (1 - momentum)
 
