@@ -12,7 +12,7 @@
 #
 # Is your model at the edge of stability, and would momentum help it? Two lines in your training loop will tell you.
 #
-# We try them on a language model. They are the motive of the paper {cite}`nsd2026`, but its experiments include none. Ours is a one-layer transformer that learns, character by character, *The Zen of Python*, the text that `import this` prints. Every step uses the whole text, so the gradient has no noise.
+# We try them on a language model: such models are the motive of the paper {cite}`nsd2026`, but its experiments include none. Ours is a one-layer transformer that learns, character by character, *The Zen of Python*, the text that `import this` prints. Every step uses the whole text, so the gradient has no noise.
 
 # %% tags=["hide-input"]
 import time
@@ -65,7 +65,7 @@ runs = {
 explore(
     lambda norm: four_panels(runs[norm]),
     norm=Choice({name: norm for norm, name in NAMES.items()}, label="optimizer"),
-    caption="**A transformer reaches the edge in all three norms.** Without momentum (violet) the sharpness ratio climbs to 1 and stays there, and the flip ratio jumps to nearly 1. With momentum the jump comes later. For NormGD and Signum the losses part from then on; for Muon they hardly do.",
+    caption="**A transformer reaches the edge in all three norms.** Without momentum (violet) the sharpness ratio climbs to 1 and stays there, and the flip ratio rises towards 1. With momentum it rises later. For NormGD and Signum the losses part from then on; for Muon they hardly do.",
     alt="Four panels against the step, for three momenta: the loss, the sharpness ratio, the flip ratio and the buffer ratio.",
 )
 
