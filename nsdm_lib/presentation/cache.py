@@ -1,12 +1,9 @@
 """Long results, stored so that the tests, the build and JupyterLab pay for each only once."""
 
-import ast
-import inspect
 import json
-import sys
 from collections.abc import Callable
 from dataclasses import asdict
-from importlib.metadata import version
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -14,30 +11,14 @@ import joblib
 import xarray as xr
 from filelock import FileLock
 
-import nsdm_lib
-from nsdm_lib.core.atomic import replacing
+from nsdm_lib.core.files import read_dataset, write_dataset
 from nsdm_lib.core.problem import Problem
 from nsdm_lib.core.sweeping.identity import identify
+from nsdm_lib.presentation.fingerprint import LIBRARY, fingerprint
 
-LIBRARY = Path(nsdm_lib.__file__).parent
-FOLDER = LIBRARY.parent / "_build" / "cache"
-
-
-def _sources(module: str) -> dict[str, str]:
-    """The code of a library module, and of all library modules that it imports, at any depth."""
-    found: dict[str, str] = {}
-    waiting = [module]
-    while waiting:
-        name = waiting.pop()
-        if name in found or name not in sys.modules or name.split(".")[0] != "nsdm_lib":
-            continue
-        found[name] = Path(inspect.getfile(sys.modules[name])).read_text(encoding="utf-8")
-        for node in ast.walk(ast.parse(found[name])):
-            if isinstance(node, ast.Import):
-                waiting += [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom):
-                waiting += [str(node.module), *(f"{node.module}.{a.name}" for a in node.names)]
-    return found
+ROOT = Path(__file__).parents[2]
+# In the book's checkout all pages share one folder. Elsewhere it lies beside the notebook.
+FOLDER = (ROOT if (ROOT / "_toc.yml").exists() else Path()) / "_build" / "cache"
 
 
 def _described(value: object) -> object:
@@ -58,15 +39,14 @@ def cached(compute: Callable[..., xr.Dataset], *arguments: Any, **settings: Any)
     NumPy or SciPy makes it another call. `compute` must be one of the library's functions, since
     one from a notebook could depend on any of its variables.
     """
-    sources = _sources(compute.__module__)
-    if not sources:
-        raise ValueError(f"cached takes a function of nsdm_lib, not {compute!r}")
+    if compute.__module__.partition(".")[0] != LIBRARY or not compute.__qualname__.isidentifier():
+        raise ValueError(f"cached takes a function of {LIBRARY}, not {compute!r}")
+    code = fingerprint([f"from {compute.__module__} import {compute.__name__}"], ROOT)
     call = json.dumps([arguments, settings], default=_described, sort_keys=True)
-    versions = [version(package) for package in ("torch", "numpy", "scipy")]
-    path = FOLDER / f"{compute.__name__}-{joblib.hash([sources, call, versions])}.nc"
+    versions = [metadata.version(package) for package in ("torch", "numpy", "scipy")]
+    path = FOLDER / f"{compute.__name__}-{joblib.hash([code, call, versions])}.nc"
     FOLDER.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):  # chapters that run side by side wait for each other
         if not path.exists():
-            with replacing(path) as draft:
-                compute(*arguments, **settings).to_netcdf(draft, engine="h5netcdf")
-    return xr.load_dataset(path, engine="h5netcdf")
+            write_dataset(compute(*arguments, **settings), path)
+    return read_dataset(path)

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from nsdm_lib.core.files import write_atomically
 from nsdm_lib.subjects.images import Images, crop_and_flip
-from nsdm_lib.subjects.netcdf import write_atomically
 
 MEASURES = ("training_loss", "training_accuracy", "validation_loss", "validation_accuracy")
 

@@ -30,9 +30,9 @@ import filelock
 import torch
 import xarray as xr
 
+from nsdm_lib.core.files import read_dataset, write_atomically, write_dataset
 from nsdm_lib.subjects import provenance
 from nsdm_lib.subjects.experiments import Workspace, find, settings_of
-from nsdm_lib.subjects.netcdf import read_dataset, write_atomically, write_dataset
 
 FORMAT = 1
 RESULTS = Path("results")

@@ -12,8 +12,8 @@ import pytest
 import xarray as xr
 
 from nsdm_lib.cli import main
+from nsdm_lib.core.files import write_dataset
 from nsdm_lib.subjects import experiments, provenance
-from nsdm_lib.subjects.netcdf import write_dataset
 from nsdm_lib.subjects.recording import load, record, run_live, settings
 
 RESULTS = Path(__file__).parents[2] / "results"

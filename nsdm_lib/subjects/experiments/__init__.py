@@ -25,7 +25,7 @@ from typing import Any, NamedTuple
 
 import xarray as xr
 
-from nsdm_lib.subjects.netcdf import read_dataset, write_dataset
+from nsdm_lib.core.files import read_dataset, write_dataset
 
 
 class Workspace(NamedTuple):
