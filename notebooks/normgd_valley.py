@@ -331,7 +331,7 @@ display(
 # To list the exceptional starts, we also need that $F_\rho$ rises without bound to the right of the strip.
 
 # %%
-slope = sympy.Function(r"F^\prime_rho")
+slope = sympy.Function("Fprime_rho")
 names |= {slope: Lambda(z, valley.normgd_map(z, rho).diff(z))}
 inequality((slope(z) > 0) & (F(z) > z - rho), given=[rho > 2, z >= r], where=names)
 
