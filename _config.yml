@@ -26,6 +26,7 @@ sphinx:
     paper_numbers: book/_ext
   config:
     language: en
+    default_role: code
     nb_custom_formats:
       .py: [jupytext.reads, {fmt: "py:percent"}]
     nb_execution_raise_on_error: true

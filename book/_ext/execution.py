@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 
 import jupytext
-from fingerprint import fingerprint
 from myst_nb.core.config import NbParserConfig
 from myst_nb.core.execute import create_client
 from myst_nb.core.read import create_nb_reader
@@ -20,6 +19,8 @@ from sphinx.application import Sphinx
 from sphinx.config import Config
 from sphinx.environment import BuildEnvironment
 from sphinx.util import logging
+
+from nsdm_lib.presentation.fingerprint import fingerprint
 
 logger = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""A hash of all that a page's outputs depend on besides its own cells."""
+"""A hash of the files that some code's outputs depend on, so that nothing stale is ever shown."""
 
 import ast
 import hashlib
@@ -13,16 +13,17 @@ INDIRECT = re.compile(r'import_module|__import__|subprocess|get_ipython\(\)\.|re
 
 
 def imported_names(code: str, package: tuple[str, ...]) -> set[tuple[str, ...]]:
-    """The dotted names that `code`, which lives in `package`, imports, with all their parents."""
-    names = []
+    """The dotted names that `code`, which lives in `package`, can reach by its imports."""
+    names: list[list[str]] = []
     for node in ast.walk(ast.parse(code)):
         if isinstance(node, ast.Import):
-            names += [alias.name.split(".") for alias in node.names]
+            paths = [alias.name.split(".") for alias in node.names]
+            names += [path[:end] for path in paths for end in range(1, len(path) + 1)]
         elif isinstance(node, ast.ImportFrom):
             base = package[: len(package) + 1 - node.level] if node.level else ()
             module = node.module.split(".") if node.module else []
-            names += [[*base, *module, alias.name] for alias in node.names]
-    return {tuple(name[:end]) for name in names for end in range(1, len(name) + 1)}
+            names += [[*base, *module], *([*base, *module, alias.name] for alias in node.names)]
+    return {tuple(name) for name in names if name}
 
 
 def dependencies(cells: list[str], root: Path) -> set[Path]:
@@ -41,7 +42,7 @@ def dependencies(cells: list[str], root: Path) -> set[Path]:
         for file in found - files:
             if file.is_file():
                 files.add(file)
-                if file.suffix == ".py":
+                if file.suffix == ".py" and not file.samefile(__file__):  # it quotes INDIRECT
                     pending.append((file.read_text("utf-8"), file.relative_to(root).parts[:-1]))
     return files
 
@@ -49,7 +50,7 @@ def dependencies(cells: list[str], root: Path) -> set[Path]:
 def fingerprint(cells: list[str], root: Path) -> str:
     """A hash of the requirements and of the `dependencies` of `cells`."""
     digest = hashlib.sha256()
-    for file in sorted({root / "requirements.txt", *dependencies(cells, root)}):
+    for file in sorted({*root.glob("requirements.txt"), *dependencies(cells, root)}):
         digest.update(file.relative_to(root).as_posix().encode())
         digest.update(hashlib.sha256(file.read_bytes()).digest())
     return digest.hexdigest()[:16]

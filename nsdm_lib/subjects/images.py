@@ -35,6 +35,7 @@ def image_sets(
     Each is averaged down to `side` pixels square, and each colour is standardised by the training
     images' mean and deviation. The grey digits fill all three colours, so one network fits both.
     """
+    parts: list[tuple[np.ndarray, np.ndarray]]
     if dataset == "cifar10":
         parts = [cifar10("train", images, source), cifar10("test", held_out, source)]
     elif dataset == "digits":

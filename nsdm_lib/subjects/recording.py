@@ -142,7 +142,7 @@ def _ledger(
 ) -> Iterator[dict[str, Any]]:
     """Yield the file's attributes, and keep them on disk so that a kill does not lose the cost."""
     path = partial / "ledger.json"
-    ledger = identity | origin | {"wall_seconds": 0.0, "cpu_seconds": 0.0}
+    ledger: dict[str, Any] = identity | origin | {"wall_seconds": 0.0, "cpu_seconds": 0.0}
     if path.exists() and (partial / "work").exists():
         try:
             earlier = json.loads(path.read_text())

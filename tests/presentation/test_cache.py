@@ -29,10 +29,8 @@ def test_only_the_same_call_is_reused(results_stored):
 @pytest.mark.parametrize(("edited", "count"), [("polar.py", 2), ("optimizer.py", 1)])
 def test_an_edit_recomputes_only_what_depends_on_it(results_stored, monkeypatch, edited, count):
     results_stored()
-    read = Path.read_text
-    monkeypatch.setattr(
-        Path, "read_text", lambda path, **how: read(path, **how) + "\n" * (path.name == edited)
-    )
+    read = Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read(path) + b"#" * (path.name == edited))
     assert results_stored() == count
 
 

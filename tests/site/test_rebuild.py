@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from nsdm_lib.presentation.fingerprint import fingerprint
+
 PAGE = """\
 # ---
 # jupyter:
@@ -91,10 +93,7 @@ def test_a_page_executes_again_only_when_its_results_may_differ(book):
         ("!nsdm record run", "results/run.nc", True),
     ],
 )
-def test_what_the_fingerprint_covers(book, root, monkeypatch, cell, edited, matters):
-    monkeypatch.syspath_prepend(root / "book/_ext")
-    from fingerprint import fingerprint
-
+def test_what_the_fingerprint_covers(book, cell, edited, matters):
     before = fingerprint([cell], book)
     (book / edited).parent.mkdir(exist_ok=True)
     (book / edited).write_text("changed = True")

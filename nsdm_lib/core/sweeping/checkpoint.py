@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from nsdm_lib.core.atomic import replacing
+from nsdm_lib.core.files import write_atomically
 from nsdm_lib.core.sweeping.identity import Identity, digest
 from nsdm_lib.core.sweeping.plan import Arithmetic, Settings
 from nsdm_lib.core.sweeping.progress import Progress
@@ -33,7 +33,8 @@ def _checksum(header: str, tensors: dict[str, Tensor]) -> str:
 
 def write(path: Path, progress: Progress) -> None:
     """Replace the checkpoint, atomically."""
-    tensors, scalars = {}, []
+    tensors: dict[str, Tensor] = {}
+    scalars = []
     for index, (state, rows) in enumerate(progress.runs):
         tensors |= {f"{index}/state/{name}": t.contiguous() for name, t in state.tensors.items()}
         tensors |= {f"{index}/rows/{name}": torch.cat(pieces) for name, pieces in rows.items()}
@@ -41,8 +42,7 @@ def write(path: Path, progress: Progress) -> None:
     plan = {name: asdict(part) for name, part in vars(progress).items() if name != "runs"}
     header = json.dumps(plan | {"runs": scalars})
     metadata = {"format": FORMAT, "header": header, "sha256": _checksum(header, tensors)}
-    with replacing(path) as draft:
-        draft.write_bytes(save(tensors, metadata))
+    write_atomically(path, save(tensors, metadata))
 
 
 def read(path: Path) -> Progress:

@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import xarray as xr
 from filelock import FileLock, Timeout
 
-from nsdm_lib.core.atomic import replacing
 from nsdm_lib.core.sweeping.checkpoint import CheckpointError
 
 CHECKPOINT = "checkpoint.safetensors"
@@ -32,9 +30,3 @@ def claimed(folder: Path) -> Iterator[Path]:
             for draft in folder.glob(f".{name}.*.draft"):  # left by a kill
                 draft.unlink()
         yield folder / CHECKPOINT
-
-
-def write_result(folder: Path, runs: xr.Dataset) -> None:
-    """Store the finished sweep as netCDF."""
-    with replacing(folder / RESULT) as draft:
-        runs.to_netcdf(draft, engine="h5netcdf")

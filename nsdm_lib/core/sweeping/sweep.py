@@ -12,6 +12,7 @@ import numpy as np
 import xarray as xr
 from tqdm.auto import tqdm
 
+from nsdm_lib.core.files import write_dataset
 from nsdm_lib.core.problem import Problem
 from nsdm_lib.core.sweeping import checkpoint, folder
 from nsdm_lib.core.sweeping.compiled import CompilationError
@@ -98,7 +99,7 @@ def sweep(
         runs = as_dataset(done, problem, keep_weights)
         runs = runs if np.ndim(lr) else runs.squeeze("lr")
         if path is not None:
-            folder.write_result(path.parent, runs)
+            write_dataset(runs, path.with_name(folder.RESULT))
     for state, _ in done.runs:
         if state.diverged:
             run = f"the run with lr={state.lr:g} and momentum={state.momentum:g}"

@@ -71,6 +71,9 @@ def draw_curves(axes: Axes, runs: xr.Dataset, name: str) -> None:
         axes.set_ylim(-0.03, 1.05)
     elif (runs[name].fillna(1) >= 0).all() and (runs[name] > 0).any():
         axes.set_yscale("log", nonpositive="mask")
+    if name.endswith("ratio") and name != "flip_ratio":  # show the level 1 with room around it
+        low, high = axes.get_ylim()
+        axes.set_ylim(min(low, 0.5), max(high, 2))
 
 
 def momentum_legend(figure: Figure, axes: Axes) -> None:

@@ -136,7 +136,7 @@ def network_speeds(runs: Mapping[float, Sequence[LocalValley]]) -> Figure:
     left.axhline(2, **GUIDE)
     left.set(xlabel="step $t$", ylabel="local $ρ$", title="The floor flattens")
     left.legend(loc="lower right")
-    grid = np.geomspace(*right.get_xlim(), 400)
+    grid = np.geomspace(*right.get_xlim(), num=400)
     right.plot(grid, valley.normgd_speed(grid), color=INK, label="min(1, 2/ρ)", **THEORY)
     right.set(xlabel="local $ρ$", ylabel="speed, in units of $η$", title="The speed follows")
     right.legend(loc="lower left")

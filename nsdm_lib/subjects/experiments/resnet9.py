@@ -58,7 +58,7 @@ def run(
         model = resnet9(width, seed).to(workspace.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         training, validation = (part.to(workspace.device) for part in sets)
         checkpoint = workspace.folder(f"{method}-{seed}.safetensors")
-        options = recipe | methods[method]
+        options: dict[str, Any] = recipe | methods[method]
         return train(model, training, validation, seed=seed, checkpoint=checkpoint, **options)
 
     runs = joblib.Parallel()(
