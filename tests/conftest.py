@@ -12,7 +12,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def reference():
-    """Look up the values computed with mpmath alone: `reference(kind)` lists that kind's entries."""
+    """Values computed with mpmath alone: `reference(kind)` lists that kind's entries."""
     entries = json.loads((Path(__file__).parent / "reference.json").read_text())["entries"]
 
     def of_kind(kind):

@@ -1,5 +1,7 @@
 """Every page of the built site, in Chromium, at a phone's width."""
 
+import re
+
 import pytest
 
 PHONE = {"width": 390, "height": 844}
@@ -33,6 +35,7 @@ def test_it_loads_without_errors_or_other_hosts(visit):
 
 def test_mathematics_renders(page):
     assert page.locator("article .math:not(:has(mjx-container))").all_text_contents() == []
+    assert page.locator("article .math").filter(has_text=re.compile(r"\\[\[(]")).count() == 0
     assert page.locator("mjx-merror").all_text_contents() == []
     # MathJax sets a command that it does not know in red.
     assert page.locator("mjx-assistive-mml mtext[mathcolor=red]").all_text_contents() == []
@@ -46,8 +49,8 @@ def test_no_markup_is_left_in_the_text(page):
             return article.textContent;
         }"""
     )
-    lines = prose.splitlines()
-    assert [line for line in lines if any(mark in line for mark in ("$", ":::", "{eval}"))] == []
+    lines, marks = prose.splitlines(), ("$", ":::", "{eval}", "\\[", "\\(")
+    assert [line for line in lines if any(mark in line for mark in marks)] == []
 
 
 def test_every_image_shows_and_has_alt_text(page):
