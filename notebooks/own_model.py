@@ -10,7 +10,7 @@
 # (own-model)=
 # # Your own model
 #
-# Is your model at the edge of stability, and would momentum help it? Two lines in your training loop will tell you.
+# Is your model at the edge of stability? Two lines in your training loop will tell you, and suggest whether more momentum is worth a try.
 #
 # We try them on a language model: such models are the motive of the paper {cite}`nsd2026`, but its experiments include none. Ours is a one-layer transformer that learns, character by character, *The Zen of Python*, the text that `import this` prints. Every step uses the whole text, so the gradient has no noise.
 
@@ -80,7 +80,7 @@ explore(
 #
 # **The sharpness ratio $S_t$: is the curvature the cause?** It compares the sharpness with the most that a step of length $\eta$ can bear without momentum. A flip ratio near 1 with $S_t$ held at 1 is the edge of stability.
 #
-# **The buffer ratio $B_t$: is momentum cancelling the oscillation?** It is $(1-\beta)/(1+\beta)$ while the gradient is steady, and 1 when the gradient does nothing but alternate. Without momentum it is always 1.
+# **The buffer ratio $B_t$: is momentum cancelling the oscillation?** It is $(1-\beta)/(1+\beta)$ while the gradient is steady, and 1 when the gradient does nothing but alternate. Without momentum it is always 1. The monitor takes it at a half-period of 1.
 #
 # **The loss: what does it cost?** Look for a bend at the step where the flip ratio jumps.
 #
@@ -151,7 +151,9 @@ table(
 )
 
 # %% [markdown]
-# The first two hold in every norm, though $S_t$ settles closest to 1 under NormGD. The third holds for NormGD and Signum, whose losses at step 200 are {eval}`quote("own-gain-l2")` and {eval}`quote("own-gain-linf")` times lower with momentum.
+# The first two hold in every norm, though $S_t$ settles closest to 1 under NormGD. For Signum and Muon its median rests on only three probes, all at even steps and so on one side of the two-cycle.
+#
+# The third holds for NormGD and Signum, whose losses at step 200 are {eval}`quote("own-gain-l2")` and {eval}`quote("own-gain-linf")` times lower with momentum.
 #
 # **For Muon it hardly shows**: the gain is {eval}`quote("own-gain-spectral")`. Muon oscillates as the others do, but its loss goes on falling as fast, so there is little to win back. Its gain is also [the smallest in the paper](#signum-muon).
 #
@@ -160,7 +162,9 @@ table(
 # (own-model-cost)=
 # ## What the probes cost
 #
-# The flip and buffer ratios need only norms of what the optimizer has anyway. The sharpness needs a *probe*: a search that multiplies vectors by the Hessian. Each probe after the first starts from the last one's answer.
+# The flip and buffer ratios need only norms, and copies of the last few gradients. That is cheap, except in Muon's norm, where each takes the singular values of every matrix.
+#
+# The sharpness needs a *probe*: a search that multiplies vectors by the Hessian. Each probe after the first starts from the last one's answer.
 
 # %% tags=["hide-input"]
 rows = []
@@ -198,14 +202,14 @@ table(
 # | $R$ near 0, stability ratio well below 1 | Stable. Momentum has no oscillation to cancel. | A larger step. |
 # | $R$ near 0, $S$ above 1, stability ratio below 1 | The stable window. Momentum is what keeps the run steady. | Keep the momentum. Expect oscillation when the stability ratio reaches 1. |
 # | $R$ near 1, half-period 1, stability ratio near 1 | The edge of stability. Much of each step is undone by the next. | More momentum at the same step. In the valley, the threshold grows as $(1+\beta)/(1-\beta)$. |
-# | Oscillating, half-period above 1 | The momentum overshoots, in a [longer cycle](#speed-law) that can be slower than the two-cycle. | A smaller step, or a decaying one. More momentum may make it worse. |
-# | $R$ near 0.7 at every lag | Noise hides whatever the curvature does. | Watch a run with larger batches and no dropout. |
+# | Oscillating, half-period above 1 | The momentum overshoots, in a [longer cycle](#speed-law) that can be slower than the two-cycle. | A smaller step, or a decaying one. Go by the loss: [Signum's best runs](#signum-muon) are of this kind. |
+# | $R$ near 0.7 at every lag | Noise hides whatever the curvature does. If there is no noise, the run is chaotic. | Watch a run with larger batches and no dropout. |
 #
 # These are first things to try, not guarantees: Muon above is in the third row, and gained little.
 #
 # ## What to take away
 #
-# - The flip ratio says whether a run oscillates, at little cost. The stability ratio says how near it is to doing so, for any momentum.
+# - The flip ratio says whether a run oscillates, with no Hessian. The stability ratio says how near a steady run is to the two-cycle, for any momentum. [Longer waves](#signum-muon) can go on while it is well below 1.
 # - A small transformer reaches the edge of stability in all three norms.
 # - Momentum helps it only from then on: a great deal under NormGD and Signum, and barely under Muon.
 #

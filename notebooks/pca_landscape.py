@@ -74,7 +74,8 @@ explore(
 #    the iterate far.
 # :::
 #
-# Gaussian samples break the second. We therefore draw $x_j = \pm\sqrt{\lambda_j}$ with independent
+# The poster does not say how its experiment draws samples, and Gaussian ones would break the second
+# assumption. We therefore draw $x_j = \pm\sqrt{\lambda_j}$ with independent
 # fair signs, which has the same covariance and the fixed length $\sqrt{\operatorname{tr}\Sigma}$.
 #
 # On the sphere, the way down from $v$ is $(I - vv^\top)\Sigma v$: the part of $\Sigma v$ that is
@@ -86,8 +87,11 @@ explore(
 # g = (I - vv^\top)\, x x^\top v ,
 # $$ (pca-update)
 #
-# where $g[k]$ is $g$ at $v[k]$ and $x[k]$. It starts from rest, $v[-1] = v[0]$. We keep the poster's letter $\mu$ for what the rest of the book calls
-# $\beta$. Nothing here is normalised, neither the step nor the new iterate.
+# where $g[k]$ is $g$ at $v[k]$ and $x[k]$. It starts from rest, $v[-1] = v[0]$. Nothing here is
+# normalised, neither the step nor the new iterate.
+#
+# We follow the poster in two habits. Its $\mu$ is what the rest of the book calls $\beta$. And what it
+# calls the gradient points *downhill*: on average, $g$ is $-\tfrac12$ times the gradient of $f$ on the sphere.
 #
 # No matrix need be formed, because $g = (x^\top v)\,(x - (x^\top v)\, v)$. The library's
 # `heavy_ball` uses this form, so a step costs $O(p)$. The simulator compiles that very function,

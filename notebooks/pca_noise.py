@@ -65,12 +65,12 @@ explore(
 #
 # The runs stray from the ODE by about $\sqrt\eta$. So stand at an eigenvector $v^{(i)}$ and magnify
 # the view by that much: put $u[k] = (v[k] - v^{(i)})/\sqrt\eta$. As [before](#pca-landscape), $u_j$ is
-# the component along $v^{(j)}$, whose eigenvalue is $\lambda_j$.
+# the component along $v^{(j)}$, whose eigenvalue is $\lambda_j$, and $x_j$ is that of a random sample.
 #
 # :::{prf:theorem} The local picture
 # :label: pca-2
 #
-# Under both assumptions, fix $\mu \in [0, 1)$ and start within $O(\sqrt\eta)$ of $v^{(i)}$, with
+# Under [the two assumptions](#pca-landscape), fix $\mu \in [0, 1)$ and start within $O(\sqrt\eta)$ of $v^{(i)}$, with
 # $u[0]$ converging. For each $j \ne i$, as $\eta \to 0$ the path $t \mapsto u_j[\lfloor t/\eta \rfloor]$
 # converges weakly to the solution of
 #
@@ -79,7 +79,7 @@ explore(
 # \qquad \alpha_{ij}^2 = \mathbb E\big[x_i^2 x_j^2\big] ,
 # $$ (pca-sde)
 #
-# where $B_t$ is a standard Brownian motion.
+# where $B_t$ is a standard Brownian motion (and not the buffer ratio of earlier chapters).
 # :::
 #
 # A linear pull plus white noise is an *Ornstein–Uhlenbeck process*. The sign of the pull decides
@@ -144,7 +144,7 @@ ito = 2 * (lam_j - lam_i) * W(t) / (1 - mu) + alpha**2 / (1 - mu) ** 2
 identity(W(t).diff(t), ito, where={W: sympy.Lambda(t, variance)})
 
 # %% [markdown]
-# Undo the magnification, and after $k$ steps from $v^{(i)}$,
+# Undo the magnification. After $k$ steps from $v^{(i)}$, provided that $\lambda_j \ne \lambda_i$,
 #
 # $$
 # \operatorname{Var} v_j = \frac{h\,\alpha_{ij}^2}{2(\lambda_i - \lambda_j)}
@@ -503,7 +503,8 @@ quote("pca-digits-angle", np.degrees(np.arcsin(np.sqrt(levels.value[1]))), ".1f"
 # - Near a stationary point, each component is an Ornstein–Uhlenbeck process whose variance is
 #   proportional to $h = \eta/(1-\mu)$.
 # - At a fixed $\eta$, momentum shortens the escape and the traverse, and raises the floor by the factor
-#   $1/(1-\mu)$. Annealing lowers the floor again. The poster's theorems, table and experiment hold.
+#   $1/(1-\mu)$. Annealing lowers the floor again. The poster's table and experiment hold, and so do its
+#   theorems once their misprints are mended.
 # - All of it is the work of $h$. Plain SGD with a larger step does the same, run by run.
 #   [The next chapter](#resnet9) asks whether that is also true of a deep network.
 #

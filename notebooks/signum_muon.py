@@ -54,7 +54,8 @@ k_star = {name: half_period(run, tie=0.01) for name, run in runs.items()}
 #
 # It is 1 if the gradient has reversed, and 0 if it has come back. The norm is the optimiser's own
 # [dual norm](#normalised-descent). The *half-period* $k^*$ is the lag at which $R$ is nearest 1, on
-# average over the late half of the run.
+# average over the late half of the run. (The paper looks $k$ steps ahead and we look back, which only
+# shifts $t$.)
 
 # %% tags=["hide-input"]
 explore(
@@ -153,11 +154,12 @@ table(
 )
 
 # %% [markdown]
-# Up to $\beta = 0.5$ both optimisers alternate, and from 0.9 on both have $k^* > 1$, as the paper says.
-# Among those longer waves, the nearest to a true cycle has a return of {eval}`quote("lags-nearest")`.
+# Up to $\beta = 0.5$ both optimisers alternate, and from 0.9 on both have $k^* > 1$. So the wave does
+# lengthen at high momentum, as the paper says. Among those longer waves, the nearest to a true cycle has a return of {eval}`quote("lags-nearest")`.
 #
-# But at $\beta = 0.99$ neither optimiser comes back near an earlier gradient. Those runs swing with a typical
-# period and soon forget their phase. They are not on the short limit cycles that the paper describes.
+# But at $\beta = 0.99$ neither optimiser comes back near any of its last 12 gradients. Those runs swing, but they
+# are not on the limit cycles that the paper's lags suggest, of period 6 for Signum and 12 for Muon. Our lags
+# cannot rule out a longer cycle.
 #
 # ## Signum
 #
@@ -225,8 +227,8 @@ quote("lags-muon-heavy", muon_gains.sel(momentum=0.99).item(), ".2f")
 
 # %% [markdown]
 # Muon's best gain in the tail mean is {eval}`quote("lags-muon-gain")`, at a momentum of
-# {eval}`quote("lags-muon-best")`. At $\beta = 0.99$ it is {eval}`quote("lags-muon-heavy")`, so the momentum
-# that suits Signum does not help here. Muon has less to gain, since without momentum it already ends far
+# {eval}`quote("lags-muon-best")`. At $\beta = 0.99$ it is {eval}`quote("lags-muon-heavy")`, and a gain below 1 is a
+# loss. The momentum that suits Signum does not help here. Muon has less to gain, since without momentum it already ends far
 # below SignGD, each at the paper's step size.
 #
 # ### Why so little?
@@ -362,8 +364,10 @@ table(
 # %% [markdown]
 # Where $k^* = 1$, all three are near 1, so the picture of a two-cycle carries over to both norms.
 #
-# On the longer waves it does not. $S_t$ stays of order 1, but the stability ratio is well below 1: these
-# runs oscillate although the criterion for a two-cycle is not met. And $B_t$ keeps swinging. Its factor
+# On the longer waves it does not. $S_t$ stays of order 1, but the stability ratio is well below 1: as far as our
+# lower bound on the sharpness can tell, these runs oscillate without meeting the criterion for a two-cycle.
+#
+# And $B_t$ keeps swinging. Its factor
 # $(1-\beta^k)/(1+\beta^k)$ is only [the peak response to a square wave](#normalised-descent), so
 # $B_t$ has no limit to reach.
 #
@@ -371,7 +375,8 @@ table(
 #
 # The paper does not give its activation, teacher or data, so its losses and ours can agree only roughly.
 # We call a number *reproduced* if our tail mean is within 25% of it, and of the *same order* within a
-# factor of three. A lag has to match exactly.
+# factor of three. A lag has to match exactly. The paper does not say which momentum gives Muon's gain, so we
+# take our best.
 
 
 # %% tags=["hide-input"]

@@ -94,10 +94,12 @@ identity(W, beta**2 * W + (1 - beta) ** 2 * sigma**2, where={W: sigma**2 * (1 - 
 #
 # ## Where curvature rules, momentum raises a ceiling
 #
-# Now remove the noise, and return to the valley $f(x, y) = Lx^2/2 - by$. By {prf:ref}`nsd-6`,
+# Now remove the noise, and return to the valley $f(x, y) = Lx^2/2 - by$, whose walls have the
+# curvature $L$ and whose floor has the slope $b$. By {prf:ref}`nsd-6`,
 # NormGD ends up gaining at most $2b/L$ a step along $y$, from almost any start and however large
 # $\eta$ is. Momentum's fixed point and
-# two-cycle lift that ceiling to $\rho^* b/L$, where $\rho^* = 2(1+\beta)/(1-\beta)$.
+# two-cycle lift that ceiling to $\rho^* b/L$, where $\rho^* = 2(1+\beta)/(1-\beta)$. It is a ceiling for those two
+# orbits only: [longer cycles](#speed-law) can be faster or slower.
 #
 # What about heavy ball, with no normalisation? It gains $hb$ a step, so a larger $h$ seems to buy any
 # speed. But across the valley it obeys $x_{t+1} = (1+\beta-\eta L)\,x_t - \beta x_{t-1}$. This is stable
@@ -115,7 +117,11 @@ identity(P(-1), (1 - beta) * (rho_star - h * L), where=names)
 
 # %% [markdown]
 # So $hL < \rho^*$, and heavy ball gains less than $\rho^* b/L$ a step. **It is the same ceiling, and
-# momentum raises it by the same factor.** We simulate both methods, with $L = b = 1$.
+# momentum raises it by the same factor.**
+#
+# For heavy ball this is the classical account of acceleration: momentum allows a larger step. The paper
+# {cite}`nsd2026` recalls that account, and sets its own apart by holding $\eta$ fixed. We simulate both
+# methods, with $L = b = 1$.
 
 # %%
 steps = np.geomspace(0.3, 300, 121)
@@ -273,14 +279,14 @@ assert nsd_steps.max() / nsd_steps.min() < 1.5 and not np.isinf(loss.sel(optimiz
 quote("two-fan", fan, ".1f")
 
 # %% [markdown]
-# At a batch of 2, the best rescaled steps of all four momenta agree to within a factor of
+# At a batch of 2, the best rescaled steps of all four momenta, each a median over the seeds, agree to within a factor of
 # {eval}`quote("two-fan")`, although the rescaling itself spans a factor of 100 for SGD and 14 for NSD. Both
-# noise formulas work.
+# noise formulas work for the median, though single seeds scatter much further.
 #
 # From a batch of 32 up, plain SGD is against its ceiling: in every seed, a step at most twice its best
 # diverges. That is just where the gain becomes clear.
 #
-# NSD never diverges. At the full batch its best $\eta$ itself, not rescaled, is about the same for every
+# NSD never diverges, since its steps have a fixed length. At the full batch its median best $\eta$ itself, not rescaled, is about the same for every
 # momentum. So the paper's way of comparing momenta, at a fixed $\eta$, is fair on this problem if that $\eta$ is
 # near the best.
 #
@@ -334,12 +340,12 @@ quote("two-linear", left, ".0%")
 #
 # - Where noise limits the step, momentum is little more than a rescaled step: by $1/(1-\beta)$ in SGD,
 #   and by about $\sqrt{(1+\beta)/(1-\beta)}$ in NSD. This is the poster's story.
-# - Where curvature limits it, momentum raises the limit, and no step size buys that. This is the paper's
-#   story, and it survives the retuning that the paper did not try.
+# - Where curvature limits it, momentum raises the limit, and no step size buys that. The paper shows
+#   NSD's gain at a fixed step size, and here it survives retuning.
 # - It is not special to normalisation. Up to $\beta = 0.9$, tuned heavy ball gains as much, against the same
 #   ceiling. Only at 0.99 did NSD pull ahead.
-# - What normalisation adds is that NSD sits at that ceiling over a wide range of $\eta$. So momentum helps
-#   it at a *fixed* step size, with little tuning and no divergence.
+# - What normalisation adds is that NSD finds that ceiling by itself, and does not diverge. So momentum helps
+#   it at a *fixed* step size, though not at one that is very small or very large (Exercise 2).
 #
 # ## Open questions
 #
