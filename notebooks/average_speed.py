@@ -58,7 +58,8 @@ explore(
 # ## The claim
 #
 # We stay in [the valley](#normgd-valley) $f(x,y)=Lx^2/2-by$, with the scaled position $z=Lx/b$, the
-# scaled step $\rho=\eta L/b$ and the momentum $m=b\,(p,-q)$, which starts at zero. By
+# scaled step $\rho=\eta L/b$ and the buffer $m=b\,(p,-q)$, which starts at zero. Like the paper, this chapter
+# and the next also call the buffer *the momentum*. By
 # {prf:ref}`nsd-6`, NormGD advances by $2b/L$ a step in the long run if $\rho>2$, unless it starts in a
 # countable exceptional set $\mathcal E_\rho$.
 #
@@ -80,7 +81,7 @@ explore(
 # $$ (eq-nsd-20)
 # :::
 #
-# (The constant $m_{\rho,\beta}$ is a curvature, not the momentum.) In words: momentum is at least as fast as NormGD would be in a valley whose sharpness $L$ had been
+# (The constant $m_{\rho,\beta}$ is a curvature, not the buffer.) In words: momentum is at least as fast as NormGD would be in a valley whose sharpness $L$ had been
 # shrunk by the factor $\kappa_{\rho,\beta}$. This is the main theorem of {cite}`nsd2026`, and the proof
 # below follows its route, in four moves.
 #
@@ -88,10 +89,6 @@ explore(
 # 2. **Two energy balances** then tie the size of the oscillation to the force that drives it.
 # 3. **Convexity** shows that momentum adds a drain to one of those balances, so the oscillation is smaller.
 # 4. **A smaller oscillation** leaves more of each unit step for progress.
-#
-# Every step carries a mark: <span class="proof-badge sympy">sympy</span> for an identity,
-# <span class="proof-badge z3">z3</span> for an inequality decided over all real numbers, and
-# <span class="proof-badge prose">prose</span> for an argument that you must check yourself.
 #
 # ## Momentum is a heavy ball
 #
@@ -104,6 +101,8 @@ explore(
 # | $\psi_t$ | $q_{t+1}/F_t$ | the part along it, the *speed*: $y_{t+1}=y_t+\eta\psi_t$ |
 # | $v_t$ | $p_{t+1}-p_t$ | the change in the sharp momentum |
 # | $d_t$ | $z_t-p_t$ | how far the momentum lags behind the gradient |
+#
+# (The length $F_t$ is not NormGD's map $F_\rho$; the paper uses the letter for both.)
 #
 # The step has unit length, so $\phi_t^2+\psi_t^2=1$: what goes across is lost along. Eqs.
 # {eq}`eq-nsd-8` and {eq}`eq-nsd-9` become
@@ -473,7 +472,7 @@ display(
 # ### The exceptional starts matter
 #
 # The paper's section C.5 says that momentum is at least as fast as the NormGD benchmark for every start.
-# That is true of the *figure* $2b/L$. It is not true of NormGD's *run*, which is why Theorem 1 leaves out
+# For $\rho>2$, that is true of the *figure* $2b/L$. It is not true of NormGD's *run*, which is why Theorem 1 leaves out
 # $\mathcal E_\rho$. At $\rho=10$, NormGD goes from $z_0=\sqrt{99}=3\sqrt{11}$ straight to the floor, and keeps full speed.
 
 # %%
@@ -546,9 +545,9 @@ quote("average-convexity-slack", convexity_slack, ".1e")
 quote("average-conversion-slack", conversion_slack, ".3f")
 
 # %% [markdown]
-# The last lemma is tight: its two sides are in the ratio {eval}`quote("average-conversion-slack")`. Lemma 14 is off by a factor of
+# On this run the last lemma is tight: its two sides are in the ratio {eval}`quote("average-conversion-slack")`. Lemma 14 is off by a factor of
 # about {eval}`quote("average-convexity-slack")`. It takes the curvature of $\sqrt{1+u^2}$ at the far edge of
-# the strip, where there is almost none. But the orbit swings across $u=0$, where the curvature is greatest.
+# its range, $|u|=M$, where there is almost none. But the orbit swings across $u=0$, where the curvature is greatest.
 #
 # ## Experiment: many sharp directions
 #
@@ -601,7 +600,7 @@ show(
 # - The gain comes from one term, $\beta J$, in an exact energy balance. Convexity makes it positive.
 # - The paper's results 1 and 11 to 16 all hold. One boundary term is misprinted, and Proposition 13 can be halved.
 # - The guaranteed gain is orders of magnitude below the real one, and Lemma 14 is the cause.
-#   [The next chapter](#speed-law) replaces it, and finds the speed itself.
+#   [The next chapter](#speed-law) replaces it, and for small $\beta$ finds the exact worst case.
 #
 # ## Exercises
 #
@@ -630,7 +629,7 @@ print(f"ρ ≤ {reach.max():.5f}, at β = {grid[reach.argmax()]:.2f}")
 # :::{admonition} Exercise 2
 # :class: exercise
 #
-# Drop Lemma 14, and use only $J\ge0$. Show that momentum is still never slower than $2b/L$. Can the two balances
+# Drop Lemma 14, and use only $J\ge0$. Show that for $\rho>2$ momentum is still never slower than $2b/L$. Can the two balances
 # alone give anything better?
 # :::
 #

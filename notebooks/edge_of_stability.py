@@ -68,7 +68,7 @@ explore(
 # A *student* network with layers of 16, 32, 32 and 1 units learns to match a fixed, random *teacher*, by mean squared
 # error. Every step uses all the data, so there is no noise for momentum to average away.
 #
-# The paper says no more than that, and has no public code. These choices are ours:
+# The paper says no more than that, and links to no code. These choices are ours:
 #
 # | left open | our choice |
 # | --- | --- |
@@ -146,7 +146,7 @@ explore(
 # $R=\sqrt{\Delta/(\Delta+4)}$, which near 1 only for $\rho\gg\rho^*$.
 # :::
 #
-# Take units with $\eta=b=1$, so that $\Lambda=\rho$, $\|g\|=\sqrt{1+z^2}$ and $\|m\|=\sqrt{1+p^2}$. We put the two states into the
+# Recall the valley's [scaled position $z$ and buffer $p$](#notation). Take units with $\eta=b=1$, so that $\Lambda=\rho$, $\|g\|=\sqrt{1+z^2}$ and $\|m\|=\sqrt{1+p^2}$. We put the two states into the
 # very formulas that the library applies to the network.
 
 # %%
@@ -256,8 +256,8 @@ show(
 # %% tags=["hide-input"]
 show(
     four_panels(small, onsets=True),
-    caption=r"""**The diagnostics at $\eta=0.001$** (the paper's Figure 4, top). One after another, in order of momentum, the
-    flip ratio jumps to 1, and $S_t$ and $B_t$ go to 1 with it. Before that, $S_t$ climbs far *above* 1. The verticals are the
+    caption=r"""**The diagnostics at $\eta=0.001$** (the paper's Figure 4, top). In order of momentum, and in all but the last run, the
+    flip ratio jumps to 1, and $S_t$ and $B_t$ go to 1 with it. Before that, momentum lets $S_t$ climb far *above* 1. The verticals are the
     paper's onsets, which the next section discusses. Curves over steps are means over short blocks.""",
     alt="Loss, sharpness ratio, flip ratio and buffer ratio for eight momenta at the smaller step size.",
 )
@@ -302,9 +302,12 @@ table(
 # Up to $\beta=0.95$, all of them end within 2% of 1. These runs sit on a two-cycle, and the buffer is smaller than the gradient by
 # just the factor that the mechanism predicts.
 #
-# The heaviest runs differ. At the smaller step, $\beta=0.999$ never reaches the edge. At the larger step it does, but then falls onto a
-# longer cycle, with $k^*>1$, and its loss jumps up; the slider at the top shows the moment. The valley has
-# [such slower cycles too](#speed-law), and they are one reason why more momentum is not always better.
+# The heaviest runs differ. At the smaller step, $\beta=0.999$ never reaches the edge. At the larger step it does, but then falls into a
+# slower oscillation, with $k^*>1$, and its loss jumps up; the slider at the top shows the moment. The table shows which other runs at that step end
+# with $k^*>1$.
+#
+# That lag alone [does not prove a cycle](#signum-muon). But the valley has [longer and slower cycles](#speed-law) at large momentum,
+# which may be one reason why more momentum is not always better.
 #
 # (edge-onsets)=
 # ## When does the oscillation begin?
@@ -380,13 +383,16 @@ table(
 # The paper's claim holds: with more momentum the oscillation begins later. Its own measure hides how well it holds. At the
 # smaller step $t_\text{sat}$ barely moves between $\beta=0$ and $0.95$, while the true onset moves a long way.
 #
+# The onset by $S^m_t$ follows the flipping to within 10% at the smaller step. It has a limit of its own: at the larger step, the
+# heaviest runs can start to flip well before it.
+#
 # The first table's last two columns are {prf:ref}`nsd-9` at work in a network. Up to $\beta=0.99$, $S_t$ peaks within 15% of
 # $(1+\beta)/(1-\beta)$, a number that came from a valley in two dimensions.
 #
 # ## Who is ahead?
 #
 # The paper says that a run with little momentum leads until its own onset, and loses after it. We test each lighter run against
-# $\beta=0.99$.
+# $\beta=0.99$, and take the onset by $S^m_t$.
 
 # %% tags=["hide-input"]
 overtaken = {}
@@ -402,8 +408,8 @@ delays = np.concatenate(list(overtaken.values()))
 quote("edge-overtaken", f"{delays.min():.1f} to {delays.max():.1f}")
 show(
     figures.overtaking(early.sel(momentum=slice(0, 0.995))),
-    caption=r"""**Each run slows down at its own onset** (dots), at $\eta=0.008$. A heavy buffer lags at first, but it is still at
-    full speed when the lighter runs have begun to oscillate. Right: the stability ratio rises to 1 and stops there.""",
+    caption=r"""**Each run slows down at its own onset** (dots), at $\eta=0.008$. A heavy buffer lags at first, but it is still
+    stable when the lighter runs have begun to oscillate. Right: the stability ratio rises to 1 and stops there.""",
     alt="""Loss curves that bend at a dot, later and lower for more momentum, beside stability ratios that each rise to 1 and
     stay flat.""",
 )
@@ -482,11 +488,11 @@ assert (onset(runs.stability_ratio, after=0).diff("momentum") > 0).all()
 # %% [markdown]
 # ## What to take away
 #
-# - The network behaves like the valley. It stays stable until $S_t$ reaches about $(1+\beta)/(1-\beta)$, and then it oscillates with
+# - Up to $\beta=0.95$, the network behaves like the valley. It stays stable until $S_t$ reaches about $(1+\beta)/(1-\beta)$, and then it oscillates with
 #   period two and slows down.
 # - With momentum the onset comes later, and the weights travel further. [The speed law](#law-network) measures the drift after it.
 # - With momentum, watch $S^m_t$ or the flip ratio. $S_t=1$ does not mark the edge.
-# - Too much momentum lags at the start, and can fall onto a longer, slower cycle.
+# - Too much momentum lags at the start, and can fall into a slower oscillation with a higher loss.
 #
 # ## Exercises
 #

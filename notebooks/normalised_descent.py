@@ -86,7 +86,7 @@ explore(
 # | --- | --- | --- | --- |
 # | $\ell_2$, the length | $-v/\lVert v\rVert_2$ | the length | NormGD |
 # | $\ell_\infty$, the largest entry | $-\operatorname{sign}(v)$ | the sum of the entries' sizes | SignGD; with momentum, Signum |
-# | spectral, the largest singular value | $-UV^\top$, for $v=U\Sigma V^\top$ | the sum of the singular values | with momentum, Muon |
+# | spectral, the largest singular value | $-UV^\top$, for $v=U\Sigma V^\top$ | the sum of the singular values | SpecGD; with momentum, Muon |
 #
 # To find the oracle's answer by eye, slide a line at right angles to the buffer away from it, until the
 # line is about to leave the unit ball.
@@ -191,7 +191,8 @@ display(
 
 # %% [markdown]
 # Plain gradient descent has no such trade-off: its step along $h_t$ is $\eta\|h_t\|$, whatever $\xi_t$ does.
-# The cost comes from normalising alone.
+# It pays in another way: if its step is too long, the oscillation grows without bound. [The last chapter](#two-mechanisms)
+# compares the two.
 #
 # ## What averaging wins back
 #
@@ -199,7 +200,7 @@ display(
 # and its *gain* is the size of what comes out over the size of what goes in.
 #
 # A constant passes in full: the buffer is $(1-\beta^t)\,h$ after $t$ steps. A wave that changes sign every
-# $k$ steps does not. We call $k$ its *half period*.
+# $k$ steps does not. We call $k$ its *half-period*.
 
 # %% tags=["hide-input"]
 explore(
@@ -314,7 +315,7 @@ for position, value in enumerate(half_wave):
 # :::{warning}
 # For $k>1$ the gain is the buffer's *peak*, not a steady ratio of buffer to gradient. At $\beta=0.9$ and $k=3$
 # that ratio runs through {eval}`quote("descent-half-wave-0")`, {eval}`quote("descent-half-wave-1")` and
-# {eval}`quote("descent-half-wave-2")` in each half period, and only the last is $(1-\beta^k)/(1+\beta^k)$.
+# {eval}`quote("descent-half-wave-2")` in each half-period, and only the last is $(1-\beta^k)/(1+\beta^k)$.
 # This will matter for [Signum and Muon](#signum-muon).
 # :::
 #
@@ -369,13 +370,14 @@ show(
 # %% [markdown]
 # All three follow the Euclidean formula (the largest gap is {eval}`quote("descent-misfit")`), and with $\beta=0.9$ they
 # bear {eval}`quote("descent-shift")` times the oscillation. The agreement between norms needs an oscillation
-# that is spread over the same entries as the stable part, as it is here; Exercise 3 shows the opposite case.
+# that is spread over the same entries and directions as the stable part, as it is here. Exercise 3 shows the opposite case for
+# SignGD, and [a later chapter](#signum-muon) shows it for Muon.
 #
 # ## What to take away
 #
 # - NormGD, Signum and Muon are one method, Eq. {eq}`eq-nsd-1`, in three norms.
-# - A step has a fixed length, so an oscillation $s$ times as large as the stable part leaves about $1/s$ of
-#   it for progress.
+# - A step has a fixed length, so an oscillation $s$ times as large as the stable part leaves less than $1/s$ of
+#   a Euclidean step for progress.
 # - The buffer keeps the stable part, and shrinks an alternating one by $(1-\beta)/(1+\beta)$.
 # - Here we chose the oscillation ourselves. In training, the steps cause it, and momentum changes the steps.
 #   The [next chapter](#normgd-valley) closes that loop.
@@ -393,7 +395,7 @@ show(
 # :class: solution dropdown
 #
 # Nothing. It multiplies every gradient by $1/(1-\beta)$, and the oracle ignores the size of its input. So
-# whatever momentum does for NSD, it is not a larger step in disguise.
+# momentum never makes a step of NSD longer. It can only change where the step points.
 # :::
 
 # %% tags=["solution"]

@@ -53,7 +53,7 @@ explore(
 
 # %% [markdown]
 # This chapter proves results 17 to 21 of {cite}`nsd2026`, and then goes further in three ways. It
-# finds every start from which SignGD is trapped. It allows for the exact ties that the paper assumes
+# finds the whole open set of starts from which SignGD is trapped. It allows for the exact ties that the paper assumes
 # away. And where the paper shows that at least half of Signum's steps go downstream, it gives the
 # exact share.
 #
@@ -395,7 +395,7 @@ display(
 # :::
 #
 # This theorem and the two propositions marked *new* are ours, and have not been peer reviewed. The
-# level $r$ is the critical momentum $\beta_c$ of {prf:ref}`nsd-9`, so $\gamma < \rho^*$ says that
+# level $r$ is the critical momentum $\beta_c$ of {prf:ref}`nsd-9`, with $\gamma$ for $\rho$, so $\gamma < \rho^*$ says that
 # $n \ge 2$.
 #
 # **Between crossings.** Let $2 < \gamma < \rho^*$. Suppose that step $t$ has just crossed to $z = -A$,
@@ -480,8 +480,8 @@ display(
 # exponent that works, $U > r$. So the condition on $1 - q = \beta^t$ holds from some step on, and
 # after it every wait is exactly $n$. This is part 1.
 #
-# A tie lands calm on the floor, and there the orbit goes downstream for ever. Given the signs of
-# $z_0, \dots, z_{t-1}$, the buffer $p_t$ is a fixed multiple of $\gamma$, so $|p_t| = q_t$ holds for at
+# A tie lands calm on the floor, and there the orbit goes downstream for ever. Before the first tie
+# $z = \pm\gamma/2$, so given the signs of $z_0, \dots, z_{t-1}$, the buffer $p_t$ is a fixed multiple of $\gamma$, so $|p_t| = q_t$ holds for at
 # most one $\gamma$. There are countably many such lists of signs. This is part 2.
 #
 # Part 3 is induction from $p_0 = q_0 = 0$, which meets the hypotheses of both its cases.
@@ -662,7 +662,7 @@ table(
 # rest go downstream, so a step is no longer all or nothing.
 #
 # Three things do survive, in each of these valleys. A large enough step still stops SignGD dead.
-# Momentum 0.9 is at least as fast at every step size, to within 1% of the top speed. And $\rho^*$ still
+# Momentum 0.9 is at least as fast as SignGD at every step size, to within 1% of the top speed. And $\rho^*$ still
 # gives the rough scale: the speed halves at between {eval}`quote("rotated-least")` and
 # {eval}`quote("rotated-most")` times $\rho^*$. These are observations on one random rotation, and the
 # sharpness in this norm comes from a local search, so it may be a little too low.
@@ -670,11 +670,12 @@ table(
 # %% [markdown]
 # ## What to take away
 #
-# - With a sign oracle, oscillation can stop progress altogether. SignGD is trapped from a share
+# - With a sign oracle, oscillation can stop progress altogether. For $\gamma > 2$, SignGD is trapped from a share
 #   $1 - 2/\gamma$ of all starts.
-# - From the middle of that trap, Signum goes downstream at $n - 1$ steps in every $n$. It needs
+# - From the middle of that trap, Signum ends up going downstream at $n - 1$ steps in every $n$, or at all of them
+#   after a tie. It needs
 #   $\gamma < \rho^*$, the threshold that also governs NormGD with momentum.
-# - Signum's oscillation has period $2n$, which grows with $\beta$. We will meet long periods again
+# - That oscillation has the period $2n$, which grows with $\beta$. We will meet slow oscillations again
 #   [in a network](#signum-muon).
 # - Momentum does not help from every start, and the staircase belongs to the toy.
 #
@@ -729,7 +730,7 @@ print("Speeds at γ = 3.9, 4 and 4.1:", on_edge)
 # :class: solution dropdown
 #
 # No step size does. The sign of $\partial f/\partial y$ never changes, so $y$ gains $\eta$ at every
-# step, however wildly $x$ oscillates. The trap needs coordinates that mix the wall with the river.
+# step, however wildly $x$ oscillates. The trap needs coordinates that mix the wall with the floor.
 # :::
 
 # %% tags=["solution"]

@@ -20,7 +20,7 @@
 # \text{speed}=\min\Bigl\{1,\frac{\rho^*}{\rho}\Bigr\},
 # $$ (law-itself)
 #
-# in units of $\eta$. It is NormGD's speed with $\rho^*$ in place of 2. Move $\beta$ and see when orbits obey it.
+# in units of $\eta$. It is NormGD's speed with $\rho^*$ in place of 2. Not every orbit has this speed. Move $\beta$ and see which do.
 
 # %% tags=["hide-input"]
 from functools import partial
@@ -99,7 +99,8 @@ explore(
 #
 # An orbit's *speed* is the $\liminf$ of the mean of $\psi_t$. "Every start" here includes every first momentum with
 # $0\le q_0\le1$: the proof of {prf:ref}`nsd-11` goes through once $D_*$ also covers $|p_0|$ and $|d_0|$, and
-# boundedness is all that we take from the start.
+# boundedness is all that we take from the start. As in the last chapter, $\langle\cdot\rangle$ is the limit of a mean along a
+# sequence of $N$ that attains that $\liminf$, so the speed is $\langle\psi\rangle$.
 #
 # As before, the symbolic orbit comes from the simulator's own `valley.step`.
 
@@ -261,7 +262,8 @@ display(
 # By the second, the bracket's mean square is $e^2\Phi+\beta W$. Apply the Cauchy–Schwarz inequality.
 # :::
 #
-# **Step 3. Combine.** If $\Phi=0$ the speed is 1, since $\psi\ge1-\phi^2$. Otherwise put $K=C/\Phi$. The two steps and
+# **Step 3. Combine.** If $\Phi=0$ the speed is 1, since $\psi\ge1-\phi^2$. Otherwise put $K=C/\Phi$, which is
+# positive because $\phi_tp_{t+1}\ge\phi_t^2$. The two steps and
 # the balances of {prf:ref}`nsd-12` confine $K$ between the roots of a quadratic, whose discriminant is $4\Delta$.
 
 # %%
@@ -314,8 +316,8 @@ display(
 # :::{admonition} Argued in prose
 # :class: prose
 #
-# By the first line the speed is 1, so the mean of $\phi_t^2+\phi_{t+1}^2$ tends to zero. Hence there are late steps at
-# which two successive $p$, and so $z$, are as small as we like. By the second line $\rho<\rho^*$, so such a state lies in the
+# By the first line and {prf:ref}`the lemma <average-conversion>` the speed is 1, so the mean of $\phi_t^2+\phi_{t+1}^2$ tends to zero.
+# Hence there are late steps at which two successive $p$, and so $z$ and $1-q$, are as small as we like. By the second line $\rho<\rho^*$, so such a state lies in the
 # basin of {prf:ref}`nsd-9`. ∎
 # :::
 
@@ -617,8 +619,8 @@ display(
 )
 
 # %% [markdown]
-# It closes, it is stable, and its speed is $54/85$, although the floor next to it is stable too. So {prf:ref}`nsd-9` is local
-# of necessity: no proof could make it global for every $\beta$.
+# It closes, it is stable, and its speed is $54/85$, although the floor next to it is stable too. So part 1 of {prf:ref}`nsd-9` is
+# local of necessity: no proof could make the floor attract every state for every $\beta$.
 #
 # (law-atlas)=
 # ## The atlas
@@ -682,7 +684,7 @@ assert chaos > 0.03
 quote("law-chaos", chaos, ".2f")
 
 # %% [markdown]
-# - **Up to a moderate $\rho$ there is only the law.** The first orbit to leave it is at $\rho$ = {eval}`quote("law-first-rho")`.
+# - **Up to a moderate $\rho$ we find only the law.** The first orbit to leave it is at $\rho$ = {eval}`quote("law-first-rho")`.
 #   The least $\rho$ that Eq. {eq}`law-four-cycle-form` allows, over all $r$ and $\beta$, is {eval}`quote("law-earliest")`.
 # - **Long cycles enter the stable window** from $\beta$ = {eval}`quote("law-first-beta")`. The same formula first reaches $\rho^*$ at
 #   $\beta$ = {eval}`quote("law-inside")`. So the four-cycle seems to be the first exception to appear, which we have not proved.
@@ -708,7 +710,8 @@ explore(
 # %% [markdown]
 # ### Attractors side by side
 #
-# Take $\rho=30$ and $\beta=0.9$, well inside the stable window $\rho<38$, and vary only the start.
+# Take $\rho=30$ and $\beta=0.9$, well inside the stable window $\rho<38$. [We have seen](#stable-window) that some starts miss the
+# floor there. Here is where they go.
 
 # %% tags=["hide-input"]
 many = np.geomspace(1e-5, 1e3, 2000)
@@ -725,7 +728,7 @@ show(
 )
 
 # %% [markdown]
-# Here the floor is a safe bet only for starts below about {eval}`quote("law-safe")`. Beyond that the speed may be anything from
+# Here the floor is a safe bet only for starts below about {eval}`quote("law-safe")`. Beyond that we find five speeds, from
 # {eval}`quote("law-worst")` to 1. Even the slowest of these orbits beats NormGD's $2/30$.
 #
 # (law-network)=
@@ -783,7 +786,7 @@ quote("law-network-error", error, ".1%")
 quote("law-network-heavy", late[0.99].mean(), ".2f")
 
 # %% [markdown]
-# **The law survives where the network oscillates.** For $\beta\le0.9$, every window in the second half is within
+# **The law survives in the runs that pass their threshold.** For $\beta\le0.9$, every window in the second half is within
 # {eval}`quote("law-network-error")` of it. At $\beta=0.9$ that is more than Theorem B could promise even in the valley: this run
 # does not end up on one of the atlas's slow cycles.
 #
@@ -800,7 +803,8 @@ quote("law-network-heavy", late[0.99].mean(), ".2f")
 #   and it covers $\rho^*b/L$ a step however large $\eta$ is.
 # - For $\beta\le2-\sqrt3$ no orbit is slower than this law. For every larger $\beta$ some stable orbit is, once $\rho$ is large.
 # - At a practical $\beta$ such as 0.9 the valley has several attractors, even inside the stable window, and the start decides among them.
-# - On the MLP the law gives the speed to within a few per cent once $\rho$ is well past $\rho^*$, and overstates it at $\beta=0.99$.
+# - On the MLP, for $\beta\le0.9$, the law gives the speed to within a few per cent once $\rho$ is well past $\rho^*$. It overstates it at
+#   $\beta=0.99$.
 # - Still open: the exact worst-case speed for $\beta>2-\sqrt3$.
 #
 # ## Exercises
@@ -860,6 +864,13 @@ display(
 #
 # Theorem B is only a floor. For $\beta=0.1$, use the four-cycle to find a stable orbit that is more than twice as fast as the law,
 # and reach it from zero momentum.
+# :::
+#
+# :::{admonition} Solution
+# :class: solution dropdown
+#
+# As $r$ rises to $\beta$, the four-cycle's speed over the law's tends to $(1+\beta^2)/(4\beta)$, which is above 2 at $\beta=0.1$. So take
+# $r$ just below $\beta$, and start at $z_0=\rho$, as the atlas suggests.
 # :::
 
 # %% tags=["solution"]
