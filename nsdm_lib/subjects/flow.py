@@ -66,8 +66,8 @@ def flow(
 
     Returns:
         A dataset over `time`, of `loss`, `gradient_norm`, `momentum_norm`, `solver_steps` and
-        `gradients` (both counted from the start), and `dissipated`, which is ∫‖m‖dt. On the exact
-        flow, loss + τ·momentum_norm + dissipated is constant, so its drift measures the error.
+        `gradients` (both counted from the start), and `dissipated`, which is ∫‖m‖dt. Check it with
+        `energy_drift`: near a minimum, the default tolerances let the solver excite a ringing.
 
     Raises:
         FlowError: The solver stalled, as it does at a minimum, or the loss is not finite.
@@ -93,6 +93,12 @@ def flow(
         {name: (("time", "weight")[: column.ndim], column) for name, column in columns.items()},
         coords={"time": times, "tau": tau},
     )
+
+
+def energy_drift(run: xr.Dataset) -> xr.DataArray:
+    """The change in f + τ‖m‖ + ∫‖m‖dt since the first time, which is 0 on the exact flow."""
+    energy = run.loss + run.tau * run.momentum_norm + run.dissipated
+    return energy - energy.isel(time=0, drop=True)
 
 
 def as_problem(loss: Callable[[Tensor], Tensor], start: ArrayLike) -> Problem:

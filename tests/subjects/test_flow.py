@@ -15,7 +15,7 @@ from nsdm_lib.core.sweeping.compiled import CompilationError
 from nsdm_lib.core.sweeping.objective import Objective
 from nsdm_lib.subjects.experiments import Workspace, settings_of
 from nsdm_lib.subjects.experiments import flow as experiment
-from nsdm_lib.subjects.flow import FlowError, as_problem, flow, velocity
+from nsdm_lib.subjects.flow import FlowError, as_problem, energy_drift, flow, velocity
 from nsdm_lib.subjects.valley import nsd_path, valley_loss
 
 
@@ -61,12 +61,10 @@ def test_small_swings_in_the_valley_are_those_of_a_damped_spring():
 @pytest.mark.parametrize("tau", [0.1, 2.0])
 def test_energy_is_accounted_for_and_the_valley_costs_a_bounded_delay(tau):
     run = flow(as_problem(valley, [0.7, 0]), tau, np.linspace(0, 6, 7), keep_weights=True)
-    np.testing.assert_allclose(
-        run.loss + tau * run.momentum_norm + run.dissipated, 0.735, atol=1e-4
-    )
+    np.testing.assert_allclose(energy_drift(run), 0, atol=1e-4)
     delay = run.time[1:] - run.weights[1:, 1]
     assert (delay > 0).all()
-    assert (delay < 0.735 / 0.5).all()
+    assert (delay < 3 * 0.7**2 / (2 * 0.5)).all()
 
 
 def test_normgd_with_momentum_converges_to_it_at_first_order():
