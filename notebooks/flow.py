@@ -256,7 +256,7 @@ band, stepped = final.loss.sel(tau=five), final.stepped_loss.sel(tau=five)
 above = final.stepped_loss / final.loss
 
 assert band.max() / band.min() < 1.5 and stepped.max() / stepped.min() > 5
-assert band.idxmin() == 0.008  # no longer memory beats the shortest
+assert band.idxmin() == 0.008
 assert (final.stepped_loss > band.max()).all()
 
 # %% tags=["hide-input"]
@@ -267,16 +267,16 @@ quote("flow-stepped-width", stepped.max() / stepped.min(), ".1f")
 quote("flow-gradients", int(final.gradients[0]), ",")
 show(
     figures.band(recorded, five),
-    caption=r"**The paper's Figure 5, and the steps beside it.** Left: the flows with the five short memories nearly coincide, and the two long ones are worse. Right: with steps (filled dots), momentum lowers the final loss. Without them (open dots), it does not. The grey band spans the paper's five flows.",
+    caption=r"**The paper's Figure 5, and the steps beside it.** Left: the flows with the five short memories nearly coincide, and the two long ones are worse. Right: with steps (filled dots), momentum lowers the final loss. Without them (open dots), it does not. The grey band spans the five short memories' flows.",
     alt="Left: five loss curves in a narrow bundle, with two above it. Right: the final loss against the memory falls steeply for the discrete runs, and is flat and then rises for the flow, which lies below them.",
 )
 recorded_note(recorded)
 
 # %% [markdown]
 # Across the paper's five memories, the final loss varies by a factor of {eval}`quote("flow-stepped-width")` with steps,
-# and of {eval}`quote("flow-width")` without them. No longer memory beats the shortest.
+# and of {eval}`quote("flow-width")` without them. Of the flows, the one with the shortest memory ends lowest.
 #
-# The flow is a yardstick, not a better optimiser. The comparison is at equal length of path, and the first flow took
+# The flow is a yardstick, not a better optimiser. The comparison is at equal length of path, and that flow took
 # {eval}`quote("flow-gradients")` gradients where NormGD took 2,500.
 #
 # Follow one memory through time to see when the steps begin to cost.
@@ -339,18 +339,18 @@ quote("flow-tight-cost", tight.gradients[-1] / long.gradients[-1] - 1, ".0%")
 quote("flow-tight-width", tight.loss[-1] / band.min(), ".2f")
 show(
     figures.solver_check(long, tight),
-    caption=r"**At the paper's tolerances, the solver rings.** The flow with $\tau = 0.16$, solved twice. Left: late in the run the looser solution swings across the valley, and its gradient grows. Right: the energy for those swings comes from the solver.",
+    caption=r"**At the paper's tolerances, the solver rings.** The flow with $\tau = 0.16$, solved twice. Left: late in the run both solutions swing across the valley, but the looser one swings far wider. Right: the energy for those swings comes from the solver.",
     alt="Two solutions agree at first. Later the gradient norm of the looser one rises far above that of the tighter one, and its energy drifts upward while the tighter one's stays level.",
 )
 recorded_note(tight)
 
 # %% [markdown]
-# It does have one. Late in training the buffer is tiny and turns quickly, and the solver lengthens its step until it
+# The solver does have an edge. Late in training the buffer is tiny and turns quickly, and the solver lengthens its step until it
 # excites a swing as large as the tolerances allow. That raises the final loss by {eval}`quote("flow-excess")`. The tighter
 # tolerances cut the drift {eval}`quote("flow-drift-gain")`-fold, for only {eval}`quote("flow-tight-cost")` more gradients.
 #
 # That explains the orange curve: NormGD-M at its shortest step ends within {eval}`quote("flow-mismatch")` of the tighter
-# solution's loss. The steps were right, and the solver was wrong.
+# solution's loss. The error was the solver's.
 #
 # The error is too small to matter beside the gap to the long steps, but it is a large part of the band. The flow at the
 # top of the band is the one that gained most energy, and the tighter solution ends at only
@@ -397,7 +397,7 @@ table(
 #
 # - As $\eta \to 0$ at a fixed memory $\tau = \eta/(1-\beta)$, NormGD-M converges to the flow, with an error of order $\eta$.
 # - The flow only loses energy, so it has no edge of stability. In the valley it has full speed at every memory.
-# - A solver can ring where the flow does not. The energy law shows when.
+# - A solver can feed a swing that the flow would damp. The energy law shows when.
 # - On the network, a short memory does not help the flow, and a long one harms it. The paper's
 #   conclusion holds: **momentum finds no better path. It wins back part of what long steps lose.**
 #
