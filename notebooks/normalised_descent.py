@@ -191,7 +191,7 @@ display(
 
 # %% [markdown]
 # Plain gradient descent has no such trade-off: its step along $h_t$ is $\eta\|h_t\|$, whatever $\xi_t$ does.
-# It pays in another way: if its step is too long, the oscillation grows without bound. [The last chapter](#two-mechanisms)
+# It pays in another way: if its step is too long, the oscillation grows without bound. [The closing chapter](#two-mechanisms)
 # compares the two.
 #
 # ## What averaging wins back

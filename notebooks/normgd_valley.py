@@ -65,8 +65,9 @@ explore(
 # z = \frac{Lx}{b}, \qquad \rho = \frac{\eta L}{b}.
 # $$ (normgd-scaling)
 #
-# The position $z$ says how much steeper the wall is than the floor. The **rescaled sharpness** $\rho$ is the length
-# of a step in the same units: it is large when the step is long, the walls are steep or the floor is flat.
+# The position $z$ says how much steeper the wall is than the floor. The **scaled step** $\rho$ is the length
+# of a step in the same units. It is large when the step is long, the walls are steep or the floor is flat, and the
+# paper also calls it the rescaled sharpness.
 #
 # A step $\theta \leftarrow \theta - \eta\, \nabla f / \lVert \nabla f \rVert$ of $\theta = (x, y)$ now reads
 #
@@ -318,7 +319,8 @@ display(
 # The exceptional set is $\{0, \pm e_1, \pm e_2, \dots\}$, where $e_1 = r_\rho$ and $F_\rho(e_{n+1}) = e_n$.
 # :::
 #
-# The last sentence is our addition: the paper does not list the set. We need to know which points map to 0, and what the
+# The last sentence is our addition: the paper describes the set only as the backward iterates of 0.
+# We need to know which points map to 0, and what the
 # progress per step is on the two-cycle.
 
 # %%
@@ -510,7 +512,7 @@ print(f"error: {toy_error.max():.0%} at worst, {toy_error[-1]:.2%} in the last w
 #
 # - In a valley, NormGD depends on one number, $\rho = \eta L/b$.
 # - Up to $\rho = 2$ it finds the floor and moves a whole step at a time. Beyond that it zigzags, and moves $2b/L$.
-# - So, exceptional starts aside, no step size beats $2b/L$. The limit held with fifty walls, and in a network once its zigzag had settled.
+# - So, exceptional starts aside, no step size beats $2b/L$ in the long run. The limit held with fifty walls, and in a network once its zigzag had settled.
 # - The paper's Theorem 5 has the right limit, but the approach need not be monotone.
 #
 # A longer step cannot lift the limit. [Momentum can](#stable-window).

@@ -317,7 +317,8 @@ display(
 # :class: prose
 #
 # By the first line and {prf:ref}`the lemma <average-conversion>` the speed is 1, so the mean of $\phi_t^2+\phi_{t+1}^2$ tends to zero.
-# Hence there are late steps at which two successive $p$, and so $z$ and $1-q$, are as small as we like. By the second line $\rho<\rho^*$, so such a state lies in the
+# Hence there are late steps at which two successive $p$, and so $z$, are as small as we like, and $q$ is near 1.
+# By the second line $\rho<\rho^*$, so such a state lies in the
 # basin of {prf:ref}`nsd-9`. ∎
 # :::
 

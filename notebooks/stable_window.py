@@ -10,7 +10,7 @@
 # (stable-window)=
 # # Momentum widens the stable window
 #
-# [Without momentum](#normgd-valley), NormGD zigzags as soon as the rescaled sharpness $\rho = \eta L/b$ passes 2. Can
+# [Without momentum](#normgd-valley), NormGD zigzags as soon as the scaled step $\rho = \eta L/b$ passes 2. Can
 # momentum keep it on the valley's floor for longer?
 #
 # Both runs below take the same step, with $\rho = 8$. Move the momentum, and find where the zigzag dies.
@@ -122,13 +122,14 @@ display(
 #    $y_t = y_0 + \eta t + o(t)$.
 # 3. If $\rho > \rho^*$, then $E$ is unstable.
 #
-# The condition $\rho < \rho^*$ is the same as $\beta > (\rho - 2)/(\rho + 2)$. Nothing is claimed at $\rho = \rho^*$.
+# The condition $\rho < \rho^*$ says that $\beta$ is above the *critical momentum* $\beta_c = (\rho - 2)/(\rho + 2)$.
+# Nothing is claimed at $\rho = \rho^*$.
 # :::
 #
 # As $\beta \to 0$ we get back NormGD's threshold of 2. The usual $\beta = 0.9$ raises it to 38.
 #
 # The idea is this. NormGD loses the floor to an error that flips sign at every step. A moving average shrinks just such a
-# signal by $(1 - \beta)/(1 + \beta)$, so it takes that much more sharpness to sustain it.
+# signal by $(1 - \beta)/(1 + \beta)$, so it takes a $\rho$ that much larger to sustain it.
 #
 # ### The proof
 #
@@ -276,7 +277,7 @@ show(
 # :::
 #
 # What the paper does not say is how near. The theorem's $\delta$ can be tiny, and the reason is the warm-up. Close to the floor,
-# Eq. {eq}`eq-nsd-9` divides by $q_{t+1}$, so the map feels the sharpness $\rho/q_{t+1}$ in place of $\rho$.
+# Eq. {eq}`eq-nsd-9` divides by $q_{t+1}$, so the map feels $\rho/q_{t+1}$ in place of $\rho$.
 
 # %%
 filled = sympy.Symbol("q_1", positive=True)
@@ -344,11 +345,12 @@ quote("window-deep-edge", deep_edge, ".0e")
 #
 # ## The experiment: the threshold in a network
 #
-# A network is kinder than this. It starts with large gradients, so $\rho$ is small during the warm-up, and rises only as the loss
+# Our network is kinder than this. It starts with large gradients, so $\rho$ is small during the warm-up, and rises only as the loss
 # flattens. The theorem then predicts a quiet run until $\rho$ reaches $\rho^*$.
 #
 # We train the paper's teacher–student network on 1,024 samples, at one step size and four momenta. On the floor the buffer has the
 # length $b$, so we measure the local $\rho$ as $\eta L / \lVert m_t \rVert$, where $L$ is the Hessian's top eigenvalue.
+# (Divided by $\rho^*$, this is the *stability ratio* of [a later chapter](#edge-diagnostics).)
 #
 # The **flip ratio** $R_t$ tells us whether the run oscillates. It is $\lVert g_t - g_{t-1} \rVert$ over
 # $\lVert g_t \rVert + \lVert g_{t-1} \rVert$: 0 if the gradient $g$ stays the same, and 1 if it reverses. We date the onset from the
@@ -436,7 +438,7 @@ print(f"best momentum at ρ = 10: {best:.3f}")
 # :::{admonition} Solution
 # :class: solution dropdown
 #
-# Rescaling the buffer does nothing, since the step is normalised. But with the step size $\eta q_{t+1}$, the sharpness that the
+# Rescaling the buffer does nothing, since the step is normalised. But with the step size $\eta q_{t+1}$, the scaled step that the
 # map feels is $\rho$ from the first step on. This is one use for a learning-rate warm-up.
 # :::
 
