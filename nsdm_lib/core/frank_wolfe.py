@@ -11,9 +11,14 @@ def _inner(a: Tensor, b: Tensor) -> float:
 
 
 def climb(
-    product: Product, ball: FlatBall, start: Tensor, tolerance: float, max_products: int
+    product: Product,
+    ball: FlatBall,
+    start: Tensor,
+    tolerance: float,
+    max_products: int,
+    rival: float = 0.0,
 ) -> Maximum:
-    """Frank–Wolfe from `start`, until a step gains less than `tolerance` of the value.
+    """Frank–Wolfe from `start`, until a step gains less than `tolerance` of the value or `rival`.
 
     Each step heads for the point of the ball that is best aligned with Hd. Where H is positive
     semi-definite it goes all the way. Otherwise it stops at the top of the parabola on the way,
@@ -32,6 +37,6 @@ def climb(
         share = 1.0 if slope + bend >= 0 else -slope / bend
         direction, image = direction.lerp(corner, share), image.lerp(corner_image, share)
         previous, value = value, _inner(direction, image)
-        if value - previous <= tolerance * abs(value):
+        if value - previous <= tolerance * max(abs(value), rival):
             return Maximum(value, direction, True)
     return Maximum(value, direction, False)

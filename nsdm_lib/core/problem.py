@@ -1,5 +1,6 @@
 """A model, its data and its criterion: one full-batch loss."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 
 from nsdm_lib.core.checks import check_count, check_loss
 from nsdm_lib.core.norms import total
+from nsdm_lib.core.rehearsal import rehearsal
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,10 @@ class Problem:
             _check_data("validation's inputs and targets", *self.validation)
         if self.chunk_size is not None:
             check_count("chunk_size", self.chunk_size)
+        if self.chunked:
+            self._check_criterion(validation=False)
+        if self.validation is not None and len(self.validation[0]) > (self.chunk_size or math.inf):
+            self._check_criterion(validation=True)
 
     @property
     def chunked(self) -> bool:
@@ -61,6 +67,8 @@ class Problem:
 
     def parts(self, validation: bool = False) -> Iterator[Tensor]:
         """Each chunk's part of the loss. `sharpness(problem.model, problem.parts)` takes these."""
+        if self.chunked:
+            self._check_layers()
         for inputs, targets, share in self.chunks(validation):
             yield share * self._mean(self.model(inputs), targets)
 
@@ -68,10 +76,8 @@ class Problem:
         """The whole loss at the model's weights, as one differentiable scalar."""
         return total(self.parts())
 
-    def check_chunks(self) -> None:
-        """Refuse to split a loss whose chunks do not add up to it."""
-        if not self.chunked:
-            return
+    def _check_layers(self) -> None:
+        """Refuse to split a batch whose examples depend on each other."""
         for name, module in self.model.named_modules():
             if isinstance(module, nn.modules.batchnorm._BatchNorm) and (
                 module.training or module.running_mean is None
@@ -80,17 +86,21 @@ class Problem:
                     f"chunk_size would change the loss: layer {name!r} normalises over the batch. "
                     "Leave chunk_size out, or use GroupNorm or running statistics."
                 )
-        chunks = self.chunks()
-        (x1, y1, share1), (x2, y2, share2) = next(chunks), next(chunks)
-        with torch.no_grad():
-            out1, out2 = self.model(x1), self.model(x2)
-            apart = (share1 * self._mean(out1, y1) + share2 * self._mean(out2, y2)).item()
-            together = self._mean(torch.cat([out1, out2]), torch.cat([y1, y2])).item()
-        if abs(apart / (share1 + share2) - together) > 1e-5 * abs(together):
-            raise ValueError(
-                "chunk_size would change the loss: criterion is not a plain mean over the examples "
-                "(it may sum them, weight classes or ignore some targets)"
-            )
+
+    def _check_criterion(self, validation: bool) -> None:
+        """Refuse a criterion unless each chunk and the first add up to their union."""
+        chunks = ((self.model(x), y, share) for x, y, share in self.chunks(validation))
+        with rehearsal(self.model, next(self.model.parameters()).device), torch.no_grad():
+            self.model.eval()
+            out1, y1, share1 = next(chunks)
+            for out2, y2, share2 in chunks:
+                apart = (share1 * self._mean(out1, y1) + share2 * self._mean(out2, y2)).item()
+                together = self._mean(torch.cat([out1, out2]), torch.cat([y1, y2])).item()
+                if abs(apart / (share1 + share2) - together) > 1e-5 * abs(together):
+                    raise ValueError(
+                        "chunk_size would change the loss: criterion is not a plain mean over the "
+                        "examples (it may sum them, weight classes or ignore some targets)"
+                    )
 
     def _mean(self, outputs: Tensor, targets: Tensor) -> Tensor:
         loss = self.criterion(outputs, targets)

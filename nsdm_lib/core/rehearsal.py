@@ -3,7 +3,7 @@
 import random
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,25 @@ from torch.overrides import TorchFunctionMode
 _EMBEDDINGS = (nn.Embedding, nn.EmbeddingBag)
 
 
-def kept_random_state(device: torch.device) -> AbstractContextManager[None]:
-    """Put PyTorch's random state on the CPU and on `device` back on leaving."""
-    if device.type == "cpu":
-        return torch.random.fork_rng(devices=[])
-    return torch.random.fork_rng(devices=[device], device_type=device.type)
+@contextmanager
+def kept_random_state(device: torch.device) -> Iterator[None]:
+    """Put back the random states of Python, NumPy, and PyTorch on the CPU and on `device`."""
+    with ExitStack() as stack:
+        if device.type == "cpu":
+            stack.enter_context(torch.random.fork_rng(devices=[]))
+        else:
+            stack.enter_context(torch.random.fork_rng(devices=[device], device_type=device.type))
+        stack.callback(np.random.set_state, np.random.get_state(legacy=False))
+        stack.callback(random.setstate, random.getstate())
+        yield
+
+
+def seed_random_state(*keys: int) -> None:
+    """Set all of those states from `keys`."""
+    seed = int(np.random.SeedSequence(keys).generate_state(1)[0])
+    torch.manual_seed(seed)
+    np.random.seed(seed)
+    random.seed(seed)
 
 
 @contextmanager
@@ -40,8 +54,6 @@ def rehearsal(model: nn.Module, device: torch.device) -> Iterator[None]:
     modules = list(model.modules())
     with ExitStack() as stack:
         stack.enter_context(kept_random_state(device))
-        stack.callback(np.random.set_state, np.random.get_state(legacy=False))
-        stack.callback(random.setstate, random.getstate())
         stack.enter_context(_kept_modules(modules))
         stack.enter_context(torch.enable_grad())
         stack.enter_context(sdpa_kernel(SDPBackend.MATH))

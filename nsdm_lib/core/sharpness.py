@@ -17,9 +17,11 @@ from nsdm_lib.core.rehearsal import plain_arithmetic
 
 TOLERANCE = 1e-4
 MAX_PRODUCTS = 300
-# A warm start gets a random part this long, so that it can find an eigenvalue that has overtaken
-# the one it knows.
-STIR = 0.05
+# A warm start gets a random part of length STIR, so that it can find an eigenvalue that has
+# overtaken the one it knows. That part holds about STIR/√size of the newcomer, so the residual must
+# be small enough to show it once it leads by the share LEAD.
+STIR = 0.5
+LEAD = 0.01
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,8 @@ def steepest_curvature(
     """The search behind `sharpness`, for any symmetric `product` on flat vectors."""
     dtypes = [parameter.dtype for parameter in parameters]
     dtype, device = working_dtype(reduce(torch.promote_types, dtypes)), parameters[0].device
-    tolerance = max(tolerance, *(torch.finfo(each).eps for each in dtypes))
+    rounding = max(torch.finfo(each).eps for each in dtypes)
+    tolerance = max(tolerance, rounding)
     size, generator = sum(p.numel() for p in parameters), torch.Generator().manual_seed(0)
 
     def noise() -> Tensor:
@@ -111,7 +114,10 @@ def steepest_curvature(
 
     start = _usable(start, size, dtype, device)
     if _is_round(ball):
-        first = noise() if start is None else ball.oracle(start) + STIR * ball.oracle(noise())
+        first = noise()
+        if start is not None:
+            first = ball.oracle(start) + STIR * ball.oracle(first)
+            tolerance = max(rounding, min(tolerance, LEAD * STIR / size**0.5))
         best = top_eigenpair(product, first, tolerance, max_products)
     else:
         if restarts is None:
@@ -122,7 +128,8 @@ def steepest_curvature(
             restarts = min(restarts, 1)
         best = climb(product, ball, start / ball.norm(start), tolerance, max_products)
         for _ in range(restarts):
-            other = climb(product, ball, ball.oracle(noise()), tolerance, max_products)
+            corner = ball.oracle(noise())
+            other = climb(product, ball, corner, tolerance, max_products, best.value)
             best = max(best, other, key=lambda found: found.value)
     if best.value <= 0:  # the ball holds d = 0
         return Maximum(0.0, torch.zeros_like(best.direction), best.converged)

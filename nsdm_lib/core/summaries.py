@@ -43,5 +43,7 @@ def onset(
     On `runs.sharpness_ratio` this is the paper's t_sat, which momentum can set off while nothing
     oscillates. On `runs.stability_ratio` it allows for momentum.
     """
+    if not ratio.sizes.get("probe"):
+        raise ValueError("an onset needs a ratio over `probe`, and this one has no probes")
     inside = (ratio >= band[0]) & (ratio <= band[1]) & (ratio.probe >= after)
     return ratio.probe.where(inside).min("probe").rename("onset")

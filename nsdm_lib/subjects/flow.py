@@ -132,7 +132,6 @@ class _System:
         self.objective, self.tau = objective, tau
         theta = objective.weights.cpu().double().numpy()
         self.start = np.concatenate([theta, np.zeros(len(theta) + 1)])
-        objective.problem.check_chunks()
         first, second = (self._loss_and_gradient(0.0, theta)[1] for _ in range(2))
         if np.linalg.norm(first - second) > 1e-3 * np.linalg.norm(first):
             raise ValueError(

@@ -57,11 +57,18 @@ def test_warm_starts_follow_a_run_with_fewer_products():
     assert warm.products < sharpness(problem.model, problem.loss).products
 
 
-def test_a_warm_start_finds_the_eigenvalue_that_overtook_it():
-    values = torch.linspace(0, 1, 200, dtype=torch.float64)
-    before = sharpness(*quadratic(torch.diag(values + 2 * (values == 1))))
-    values[-1], values[0] = 3, 3.3
-    assert sharpness(*quadratic(torch.diag(values)), start=before).value == pytest.approx(3.3)
+@pytest.mark.parametrize("size", [200, 20_000, 500_000])
+@pytest.mark.parametrize("bulk", [0.0, 0.5])
+def test_a_warm_start_finds_the_eigenvalue_that_overtook_it(size, bulk):
+    model, curvature = nn.ParameterList([torch.ones(size)]), torch.linspace(0, bulk, size)
+
+    def loss():
+        return (curvature * model[0] ** 2).sum() / 2
+
+    curvature[-1] = 1
+    before = sharpness(model, loss)
+    curvature[0] = 1.05
+    assert sharpness(model, loss, start=before).value == pytest.approx(1.05, rel=1e-4)
 
 
 def test_a_spike_is_not_lost_in_a_large_flat_bulk():

@@ -1,8 +1,10 @@
 """`sweep` against a plain loop that keeps everything, and its promises to the caller."""
 
 import copy
+import random
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import joblib
 import numpy as np
@@ -28,12 +30,12 @@ def small(*middle, dtype=torch.float64, **options):
 
 
 def plain_loop(problem, lr, beta, steps, norm):
-    model = copy.deepcopy(problem.model)
+    model, criterion = copy.deepcopy((problem.model, problem.criterion))
     parameters = [p for p in model.parameters() if p.requires_grad]
     optimizer, kept = NSD(parameters, lr, beta, norm), []
     for _ in range(steps):
         optimizer.zero_grad()
-        loss = problem.criterion(model(problem.inputs), problem.targets)
+        loss = criterion(model(problem.inputs), problem.targets)
         loss.backward()
         theta, g = flatten(parameters).detach(), [p.grad for p in parameters]
         optimizer.step()
@@ -84,17 +86,21 @@ def test_sharpness_and_validation_loss_are_taken_at_the_probed_step():
     assert run.sharpness_converged and run.sharpness.item() == pytest.approx(top, rel=1e-5)
     x, y = problem.validation
     assert run.validation_loss.item() == pytest.approx(nn.MSELoss()(model.eval()(x), y).item())
+    model = plain_loop(problem, 0.05, 0.5, 6, "l2")[0]
+    assert run.final_validation_loss.item() == pytest.approx(
+        nn.MSELoss()(model.eval()(x), y).item()
+    )
 
 
 def test_the_caller_is_left_untouched_and_the_seed_fixes_dropout():
     problem = small(nn.BatchNorm1d(4), nn.Dropout())
-    before, random = copy.deepcopy(problem.model.state_dict()), torch.get_rng_state()
+    before, state = copy.deepcopy(problem.model.state_dict()), torch.get_rng_state()
     first, again, other = (sweep(problem, 0.01, [0.5], 20, every=10, seed=s) for s in (0, 0, 1))
     xr.testing.assert_equal(first, again)
     assert not first.loss.equals(other.loss)
     torch.testing.assert_close(problem.model.state_dict(), before, rtol=0, atol=0)
     assert all(p.grad is None for p in problem.model.parameters())
-    assert torch.equal(torch.get_rng_state(), random)
+    assert torch.equal(torch.get_rng_state(), state)
 
 
 def test_processes_give_the_same_numbers_for_a_model_that_cannot_be_imported():
@@ -118,12 +124,57 @@ def test_chunks_change_nothing():
 
 
 @pytest.mark.parametrize(
-    "problem",
-    [small(nn.BatchNorm1d(4)), replace(small(), criterion=nn.MSELoss(reduction="sum"))],
+    "criterion",
+    [
+        nn.CrossEntropyLoss(reduction="sum"),
+        nn.CrossEntropyLoss(weight=torch.tensor([1.0, 5.0]).double()),
+        nn.CrossEntropyLoss(ignore_index=1),
+    ],
 )
-def test_chunks_that_would_change_the_loss_are_refused(problem):
+def test_a_criterion_that_chunks_would_change_is_refused(criterion):
+    labels = torch.tensor([0] * 9 + [1])  # only the last chunk gives it away
     with pytest.raises(ValueError, match="chunk_size would change the loss"):
-        sweep(replace(problem, chunk_size=4), 0.01, [0], 5)
+        replace(small(), targets=labels, criterion=criterion, chunk_size=4)
+
+
+def test_batch_statistics_are_not_chunked():
+    problem = small(nn.BatchNorm1d(4), chunk_size=4)
+    for use in problem.loss, lambda: sweep(problem, 0.01, [0], 5):
+        with pytest.raises(ValueError, match="layer '1' normalises over the batch"):
+            use()
+
+
+def test_a_penalty_on_the_weights_is_trained_or_refused():
+    problem = small()
+
+    def decayed(outputs, targets, model):
+        return nn.MSELoss()(outputs, targets) + model[0].weight.square().sum()
+
+    closure = replace(problem, criterion=lambda out, y: decayed(out, y, problem.model))
+    with pytest.raises(ValueError, match="reads the original's parameters"):
+        sweep(closure, 0.05, [0.5], 20)
+    bound = replace(problem, criterion=partial(decayed, model=problem.model))
+    expected = plain_loop(bound, 0.05, 0.5, 20, "l2")[1]
+    np.testing.assert_allclose(sweep(bound, 0.05, [0.5], 20, every=0).loss[0], expected)
+
+
+def test_the_seed_covers_numpy_and_python():
+    class Jitter(nn.Module):
+        def forward(self, x):
+            return x + np.random.rand() + random.random()
+
+    before = random.getstate()
+    xr.testing.assert_equal(*(sweep(small(Jitter()), 0.01, [0], 5, every=0) for _ in range(2)))
+    assert random.getstate() == before
+
+
+def test_sparse_embeddings_train_like_dense_ones():
+    def runs(sparse):
+        torch.manual_seed(0)
+        model, words = nn.Embedding(5, 2, sparse=sparse), torch.tensor([0, 3, 3])
+        return sweep(Problem(model, words, torch.ones(3, 2), nn.MSELoss()), 0.1, [0.5], 5)
+
+    xr.testing.assert_allclose(runs(True), runs(False))
 
 
 def test_one_diverging_momentum_does_not_lose_the_others():
@@ -229,9 +280,9 @@ def test_a_single_step_without_probes():
 
 
 def test_teacher_student_is_the_papers_network_and_keeps_to_its_seed():
-    random = torch.get_rng_state()
+    state = torch.get_rng_state()
     few, more, other = teacher_student(32), teacher_student(64), teacher_student(32, seed=1)
-    assert torch.equal(torch.get_rng_state(), random)
+    assert torch.equal(torch.get_rng_state(), state)
     assert sum(p.numel() for p in few.model.parameters()) == 1633
     torch.testing.assert_close(few.model.state_dict(), more.model.state_dict())
     assert few.loss() == teacher_student(32).loss() != other.loss()

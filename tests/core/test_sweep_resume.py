@@ -64,7 +64,7 @@ def test_a_killed_sweep_resumes_to_the_very_same_numbers(tmp_path, unbroken):
     assert 100 < steps_stored(tmp_path) < 1280
     resumed = sweep(make_problem(), **SETTINGS, out=tmp_path, compiled=True)  # it began uncompiled
     xr.testing.assert_equal(resumed, unbroken)
-    xr.testing.assert_identical(xr.load_dataset(tmp_path / "runs.nc"), resumed)
+    xr.testing.assert_identical(xr.load_dataset(tmp_path / "runs.nc").drop_vars("weights"), resumed)
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch, unbroken):

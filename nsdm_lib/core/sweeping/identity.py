@@ -10,6 +10,7 @@ from torch import Tensor
 
 from nsdm_lib.core.norms import L2
 from nsdm_lib.core.problem import Problem
+from nsdm_lib.core.rehearsal import seed_random_state
 from nsdm_lib.core.sweeping.objective import Objective
 from nsdm_lib.core.sweeping.run import isolated
 
@@ -45,8 +46,7 @@ def identify(problem: Problem) -> Identity:
     """Check that the problem can be trained, and return its identity."""
     objective = Objective(problem)
     with isolated(objective.weights.device, torch.get_num_threads()):
-        torch.manual_seed(0)
-        objective.problem.check_chunks()
+        seed_random_state(0)
         loss, gradient = objective.loss_and_gradient()
     if not (loss.isfinite() and gradient.isfinite().all()):
         raise FloatingPointError(

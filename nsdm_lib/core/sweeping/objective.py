@@ -9,8 +9,9 @@ from torch import Tensor
 
 from nsdm_lib.core.ball import flatten, unflatten
 from nsdm_lib.core.hessian import trainable
-from nsdm_lib.core.norms import L2
+from nsdm_lib.core.norms import L2, total
 from nsdm_lib.core.problem import Problem
+from nsdm_lib.core.rehearsal import rehearsal
 from nsdm_lib.core.sweeping.compiled import CompilationError, compile_gradient
 
 
@@ -27,17 +28,31 @@ class Objective:
                 "a sweep needs all trainable parameters on one device, in float32 or in float64, "
                 f"not {sorted(map(str, kinds))}"
             )
+        self._check_separate(problem)
         self.weights = flatten([parameter.detach() for parameter in self.parameters])
         views = unflatten(self.weights, self.parameters)
         for parameter, view in zip(self.parameters, views, strict=True):
             parameter.data = view
         self.loss_and_gradient: Callable[[], tuple[Tensor, Tensor]] = self._eager
 
+    def _check_separate(self, original: Problem) -> None:
+        """Refuse a loss that still reads the original's weights, which never move."""
+        with rehearsal(self.problem.model, self.parameters[0].device):
+            part = next(self.problem.parts())
+            gradients = torch.autograd.grad(part, trainable(original.model), allow_unused=True)
+        if any(gradient is not None for gradient in gradients):
+            raise ValueError(
+                "a copy of the model is trained, but the criterion or a hook is a function that "
+                "reads the original's parameters. Pass the model in, as in "
+                "`functools.partial(criterion, model=model)`, and it is copied with them."
+            )
+
     @torch.enable_grad()
     def _eager(self) -> tuple[Tensor, Tensor]:
         loss, gradient = self.weights.new_zeros(()), torch.zeros_like(self.weights)
         for part in self.problem.parts():
-            gradient += flatten(torch.autograd.grad(part, self.parameters, materialize_grads=True))
+            blocks = torch.autograd.grad(part, self.parameters, materialize_grads=True)
+            gradient += flatten([block.to_dense() for block in blocks])
             loss += part.detach()
         return loss, gradient
 
@@ -54,12 +69,12 @@ class Objective:
         self.loss_and_gradient = compiled
 
     @torch.no_grad()
-    def validation_loss(self) -> float:
+    def validation_loss(self) -> Tensor:
         """The loss on the held-out data, in evaluation mode."""
         modes = {module: module.training for module in self.problem.model.modules()}
         self.problem.model.eval()
         try:
-            return sum(part.item() for part in self.problem.parts(validation=True))
+            return total(self.problem.parts(validation=True))
         finally:
             for module, mode in modes.items():
                 module.training = mode

@@ -10,7 +10,7 @@ import torch
 
 from nsdm_lib.core.checks import check_count, check_lr, check_momentum
 from nsdm_lib.core.hessian import trainable
-from nsdm_lib.core.norms import check_norm
+from nsdm_lib.core.norms import CACHED_ENTRIES, check_norm
 from nsdm_lib.core.problem import Problem
 
 PROBES = 200
@@ -93,5 +93,5 @@ def default_arithmetic(problem: Problem, settings: Settings, compiled: bool | No
     return Arithmetic(
         compiled=bool(compiled),
         threads=max(1, torch.get_num_threads() // runs) if large else 1,
-        block=min(64, max(1, 2**17 // size)),  # a block of gradients stays in the cache
+        block=min(64, max(1, CACHED_ENTRIES // size)),  # a block of gradients stays in the cache
     )

@@ -35,11 +35,11 @@ class Progress:
         )
 
 
-def as_dataset(progress: Progress, problem: Problem, keep_weights: bool) -> xr.Dataset:
+def as_dataset(progress: Progress, problem: Problem) -> xr.Dataset:
     """The finished runs over (`lr`, `momentum`). Whatever follows a divergence is NaN."""
     settings, count = progress.settings, len(progress.settings.momenta)
     each = [
-        _one_run(state, rows, settings, problem.validation is not None, keep_weights)
+        _one_run(state, rows, settings, problem.validation is not None)
         for state, rows in progress.runs
     ]
     grid = [each[first : first + count] for first in range(0, len(each), count)]
@@ -54,9 +54,7 @@ def as_dataset(progress: Progress, problem: Problem, keep_weights: bool) -> xr.D
     )
 
 
-def _one_run(
-    state: State, rows: Rows, settings: Settings, validated: bool, keep_weights: bool
-) -> xr.Dataset:
+def _one_run(state: State, rows: Rows, settings: Settings, validated: bool) -> xr.Dataset:
     steps, taus = settings.steps, np.array(settings.taus, dtype=int)
     probes = range(0, steps, settings.every) if settings.every else range(0)
     shapes: dict[str, tuple[int, ...]] = {
@@ -74,8 +72,8 @@ def _one_run(
     pairs = np.nan if state.diverged else steps - taus
     displacement = state.tensors["displacement"].numpy() / pairs
     run["displacement"] = xr.DataArray(displacement, {"tau": taus})
-    run["final_loss"] = np.nan if state.diverged else state.tensors["final_loss"].item()
+    for name in ["final_loss", *["final_validation_loss"] * validated]:
+        run[name] = np.nan if state.diverged else state.tensors[name].item()
     run["diverged_at"] = float(state.step) if state.diverged else np.nan
-    if keep_weights:
-        run["weights"] = ("parameter", state.tensors["weights"].numpy())
+    run["weights"] = ("parameter", state.tensors["weights"].numpy())
     return run

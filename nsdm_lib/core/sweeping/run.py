@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from nsdm_lib.core.ball import FlatBall
-from nsdm_lib.core.rehearsal import kept_random_state
+from nsdm_lib.core.rehearsal import kept_random_state, seed_random_state
 from nsdm_lib.core.sharpness import sharpness
 from nsdm_lib.core.sweeping.objective import Objective
 from nsdm_lib.core.sweeping.plan import Arithmetic, Settings
@@ -27,7 +26,7 @@ class State:
 
     `tensors` is empty before the first step. After it, it holds `weights`, `momentum_buffer`, the
     last few `past_gradients` and `past_weights` (step t in row t mod their length), the sums
-    `displacement`, the last probe's `direction`, the model's buffers, and in the end `final_loss`.
+    `displacement`, the last probe's `direction`, the model's buffers, and the final losses.
     """
 
     lr: float
@@ -76,6 +75,8 @@ class Runner:
                     break
             state.tensors |= {name: now.clone() for name, now in self._model_tensors().items()}
             if state.step == self.settings.steps:
+                if self.objective.problem.validation is not None:
+                    state.tensors["final_validation_loss"] = self.objective.validation_loss()
                 state.tensors["final_loss"] = self.objective.loss_and_gradient()[0]
         state.tensors = {name: tensor.cpu() for name, tensor in state.tensors.items()}
         state.cpu_seconds += time.process_time() - clock
@@ -97,6 +98,8 @@ class Runner:
         }
         tensors = {name: tensor.to(weights.device, copy=True) for name, tensor in tensors.items()}
         for name, tensor in self._model_tensors().items():
+            if name not in tensors or tensors[name].shape != tensor.shape:
+                raise ValueError(f"a sweep needs buffers of fixed shape, but {name} has changed")
             tensor.copy_(tensors[name])
         return State(**{**vars(state), "tensors": tensors})
 
@@ -106,7 +109,7 @@ class Runner:
             state.tensors[name] for name in ("momentum_buffer", "past_gradients", "past_weights")
         )
         # Seeding each block makes dropout the same for every run, wherever the run was paused.
-        torch.manual_seed(int(np.random.SeedSequence([settings.seed, first]).generate_state(1)[0]))
+        seed_random_state(settings.seed, first)
         theta, m = self.ball.blocks(weights), self.ball.blocks(buffer)
         lrs, momenta = [state.lr] * len(m), [state.momentum] * len(m)
         losses, buffers = [], []
@@ -155,10 +158,13 @@ class Runner:
             found = sharpness(problem.model, loss, self.settings.norm, state.tensors["direction"])
         except FloatingPointError:  # the Hessian can overflow before the gradient does
             measured = {"sharpness": math.nan, "sharpness_converged": 0.0}
+        except (ValueError, RuntimeError) as error:
+            error.add_note("This happened in a probe of the sharpness; every=0 takes none.")
+            raise
         else:
             state.tensors["direction"] = found.direction
             measured = {"sharpness": found.value, "sharpness_converged": float(found.converged)}
         if problem.validation is not None:
-            measured["validation_loss"] = self.objective.validation_loss()
+            measured["validation_loss"] = self.objective.validation_loss().item()
         for name, value in measured.items():
             rows.setdefault(name, []).append(torch.tensor([value], dtype=torch.float64))

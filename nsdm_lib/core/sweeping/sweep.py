@@ -67,7 +67,8 @@ def sweep(
         A dataset over `momentum`. Over `step` it holds `loss`, `gradient_norm`, `momentum_norm`
         and `buffer_ratio`; over (`step`, `lag`), `flip_ratio`; over `probe`, `sharpness`,
         `sharpness_converged`, `sharpness_ratio`, `stability_ratio` and any `validation_loss`;
-        over `tau`, `displacement`; and for each run, `final_loss` and `diverged_at`.
+        over `tau`, `displacement`; and for each run, `final_loss`, `diverged_at` and any
+        `final_validation_loss`.
     """
     if not isinstance(problem, Problem):
         raise TypeError(f"problem must be a Problem, not a {type(problem).__name__}")
@@ -96,7 +97,7 @@ def sweep(
                 raise
             done.arithmetic = replace(done.arithmetic, compiled=False)
             _train(problem, done, save, save_every, progress)
-        runs = as_dataset(done, problem, keep_weights)
+        runs = as_dataset(done, problem)
         runs = runs if np.ndim(lr) else runs.squeeze("lr")
         if path is not None:
             write_dataset(runs, path.with_name(folder.RESULT))
@@ -104,7 +105,7 @@ def sweep(
         if state.diverged:
             run = f"the run with lr={state.lr:g} and momentum={state.momentum:g}"
             warnings.warn(f"{run} diverged at step {state.step}", RuntimeWarning, stacklevel=2)
-    return runs
+    return runs if keep_weights else runs.drop_vars("weights")
 
 
 def _train(
