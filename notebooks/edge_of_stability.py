@@ -353,6 +353,10 @@ for times in begins.values():  # later with more momentum
 times = begins[1e-3].sel(momentum=slice(0.5, 0.995))
 assert (times.paper < 0.7 * times.flipping).all()  # the paper's onset is early
 assert (abs(times.stability / times.flipping - 1) < 0.1).all()  # the other one is not
+assert np.ptp(begins[1e-3].paper.sel(momentum=slice(0, 0.95)).values) <= 400  # it barely moves
+assert begins[8e-3].flipping[-1] < 0.9 * begins[8e-3].stability[-1]  # late for the heaviest run
+highest = small.sharpness_ratio.sel(momentum=0.9).idxmax("probe").item()  # R does not track S
+assert small.flip_ratio.sel(momentum=0.9, lag=1, step=highest - 400) < 0.1
 assert (abs(peak / threshold - 1).sel(momentum=slice(0, 0.99)) < 0.15).all()
 
 

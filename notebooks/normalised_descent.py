@@ -206,7 +206,7 @@ display(
 explore(
     draw.filtered_wave,
     beta=Choice([0.3, 0.6, 0.8, 0.9], start=0.6, label=r"momentum $\beta$"),
-    half_period=Choice([1, 2, 3, 6, 12], start=3, label="half period $k$"),
+    half_period=Choice([1, 2, 3, 6, 12], start=3, label="half-period $k$"),
     wave=Choice({"square": square_wave, "sine": sine_wave}),
     caption=r"""**The buffer is a low-pass filter.** The faster the gradient flips and the larger $\beta$ is,
     the less of it reaches the buffer. The dashed lines are the gains derived below.""",
@@ -302,7 +302,7 @@ show(
     draw.gains(half_periods, measured),
     caption=r"""**Measured gains (dots) lie on the formulas (dashed).** A wave gets through once its half
     period is a few times the buffer's memory of $1/(1-\beta)$ steps.""",
-    alt="""Gain against half period on logarithmic axes, for square and sine waves and three momenta.
+    alt="""Gain against half-period on logarithmic axes, for square and sine waves and three momenta.
     Each curve rises to one, and lies lower for larger momentum.""",
 )
 half_wave = moving_average(square_wave(3, 603), 0.9)[-3:]

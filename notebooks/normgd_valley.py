@@ -121,7 +121,7 @@ display(
 # %% tags=["hide-input"]
 explore(
     figures.cobweb,
-    rho=Linear(1, 7, 13, start=4, label=r"sharpness $\rho$"),
+    rho=Linear(1, 7, 13, start=4, label=r"scaled step $\rho$"),
     z0=Choice([0.05, 3, 7.5], start=7.5, label="start $z_0$"),
     caption=r"**The start hardly matters.** Up to $\rho = 2$ the orbit, which begins at the red dot, closes in on $z = 0$. Beyond it, the orbit slides down into the shaded strip, stays there, and winds onto the dashed two-cycle $\pm a_\rho$. The blue curve is $F_\rho$.",
     alt="A cobweb diagram that spirals into the origin for small rho and onto a square for large rho, beside the same orbit plotted against time.",

@@ -55,7 +55,7 @@ def train(norm, lr, momentum, every):
 
 
 momenta = [0, 0.5, 0.9]
-settings = {"l2": (0.1, 20), "linf": (0.002, 60), "spectral": (0.005, 60)}
+settings = {"l2": (0.1, 20), "linf": (0.002, 49), "spectral": (0.005, 49)}  # odd: both phases
 runs = {
     norm: xr.concat([train(norm, lr, beta, every) for beta in momenta], "momentum")
     for norm, (lr, every) in settings.items()
@@ -151,7 +151,7 @@ table(
 )
 
 # %% [markdown]
-# The first two hold in every norm, though $S_t$ settles closest to 1 under NormGD. For Signum and Muon its median rests on only three probes, all at even steps and so on one side of the two-cycle.
+# The first two hold in every norm, though $S_t$ settles closest to 1 under NormGD. For Signum and Muon its median rests on only three probes.
 #
 # The third holds for NormGD and Signum, whose losses at step 200 are {eval}`quote("own-gain-l2")` and {eval}`quote("own-gain-linf")` times lower with momentum.
 #

@@ -212,7 +212,7 @@ explore(
     rho=Choice(
         [0.5, 1, 1.5, 2, 3, 5, 6, 7, 10, 15, 18, 20, 30, 38, 45],
         start=10,
-        label=r"sharpness $\rho$",
+        label=r"scaled step $\rho$",
     ),
     beta=Choice([0, 0.5, 0.8, 0.9], start=0.8, label=r"momentum $\beta$"),
     caption=r"**An eigenvalue leaves the disc at $\rho = \rho^*$.** It leaves through $-1$, so the error that grows flips sign at every step. The dotted circle has the radius $\sqrt\beta$, and a triangle is an eigenvalue off the chart. Right: a small kick after the warm-up (solid) shrinks or grows as $|\lambda|^t$ (dashed).",
@@ -260,7 +260,7 @@ quote("window-first-loss", betas[lost.any(axis=0)].min(), ".2f")
 show(
     figures.stability_maps(betas, rhos, {"A tiny kick": kicked, "An ordinary start": ordinary}),
     caption=r"**No run settles above the dashed threshold.** Left: from next to $E$, the simulation fills the theorem's window. Right: from $m_0 = 0$ and $z_0 = 1$, part of the window is lost at large momentum.",
-    alt="Two maps over momentum and sharpness. On the left the settling region ends exactly at the theory's curve; on the right it has ragged holes below the curve at large momentum.",
+    alt="Two maps over momentum and scaled step. On the left the settling region ends exactly at the theory's curve; on the right it has ragged holes below the curve at large momentum.",
 )
 
 # %% [markdown]
@@ -304,7 +304,7 @@ quote("window-trapped-speed", ends.speed[2], ".3f")
 show(
     figures.warm_up(30, 0.9, runs),
     caption=r"**The warm-up is unstable** ($\rho = 30$, $\beta = 0.9$). While $\rho/q_t$ is above the threshold (shaded), every error explodes. Two of these runs come back to the floor, and one never does.",
-    alt="An effective sharpness that starts at 300 and falls below the threshold, beside three errors that grow by many orders of magnitude; two then decay and one keeps oscillating.",
+    alt="An effective scaled step that starts at 300 and falls below the threshold, beside three errors that grow by many orders of magnitude; two then decay and one keeps oscillating.",
 )
 
 # %% [markdown]
@@ -327,7 +327,7 @@ assert cold_edge < 1e-3 and warm_edge > 1
 show(
     figures.basins(window, z0s, {"From an empty buffer": cold, "Without the warm-up": warm}),
     caption=r"**Every point here is inside the stable window** ($\beta = 0.9$). Left: towards the threshold, ever smaller starts are lost, in bands. Right: without the warm-up, only starts far up the wall are.",
-    alt="Two maps over sharpness and starting point. On the left, bands of oscillating runs reach down to very small starts; on the right they are confined to large starts.",
+    alt="Two maps over scaled step and starting point. On the left, bands of oscillating runs reach down to very small starts; on the right they are confined to large starts.",
 )
 tiny = np.geomspace(1e-60, 1, 601)
 deep_edge = tiny[valley.attractor(200, 0.99, tiny).period != 1].min()
@@ -379,7 +379,7 @@ assert np.allclose(final_rho, threshold, rtol=0.05)
 show(
     figures.network_onsets(local_rho, flips),
     caption=r"**The threshold survives in a network.** Top: the local $\rho$ (solid) climbs to $\rho^*$ (dashed), overshoots, and is then held there. Bottom: the gradient starts to flip soon after each crossing, so more momentum means a later onset.",
-    alt="Four curves of local sharpness, each levelling off at its own dashed threshold, above four flip ratios that jump from 0 to about 1 one after another.",
+    alt="Four curves of the local scaled step, each levelling off at its own dashed threshold, above four flip ratios that jump from 0 to about 1 one after another.",
 )
 table(
     [r"$\beta$", r"$\rho^*$", r"$\rho$ passes $\rho^*$", "onset", r"final $\rho$"],

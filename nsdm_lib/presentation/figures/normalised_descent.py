@@ -54,7 +54,11 @@ def trade_off(ratio: float, beta: float) -> Figure:
     left.plot([0, -1], [0, 0], color=GREEN, linewidth=4, solid_capstyle="butt")
     left.text(0.3, 0, "stable\npart h", color=GREEN, va="center")
     left.text(-1.3, 0, "oscillating\npart ±ξ", color=RED, va="center", ha="right")
-    left.set(xlim=(-4.9, 3.3), ylim=(-4.1, 4.1), aspect=1, )
+    left.set(
+        xlim=(-4.9, 3.3),
+        ylim=(-4.1, 4.1),
+        aspect=1,
+    )
     left.set_title("Gradients (grey) and buffers", loc="center")
     right.plot([step[0]] * 2, [-step[1], step[1]], color=RED, linewidth=1, linestyle=":")
     right.plot([0, step[0]], [0, 0], color=GREEN, linewidth=4, solid_capstyle="butt")
@@ -110,7 +114,7 @@ def filtered_wave(beta: float, half_period: int, wave: Callable[[int, int], np.n
 
 
 def gains(half_periods: np.ndarray, measured: Mapping[float, np.ndarray]) -> Figure:
-    """Measured gains, over (square or sine, half period) for each β, under the two formulas."""
+    """Measured gains, over (square or sine, half-period) for each β, under the two formulas."""
     figure, (square, sine) = panels(1, 2, sharey=True)
     k = np.geomspace(half_periods[0], half_periods[-1], 100)
     for beta, (peaks, amplitudes) in measured.items():
@@ -119,8 +123,8 @@ def gains(half_periods: np.ndarray, measured: Mapping[float, np.ndarray]) -> Fig
         sine.loglog(half_periods, amplitudes, **dots)
         square.plot(k, square_wave_gain(beta, k), color=dots["color"], **THEORY)
         sine.plot(k, sine_wave_gain(beta, np.cos(np.pi / k)), color=dots["color"], **THEORY)
-    square.set(xlabel="half period $k$ (steps)", ylabel="gain", title="Square wave")
-    sine.set(xlabel="half period $k$ (steps)", title="Sine wave")
+    square.set(xlabel="half-period $k$ (steps)", ylabel="gain", title="Square wave")
+    sine.set(xlabel="half-period $k$ (steps)", title="Sine wave")
     square.legend(loc="lower right")
     return figure
 

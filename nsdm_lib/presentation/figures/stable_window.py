@@ -69,7 +69,7 @@ def stability_maps(beta: Floats, rho: Floats, settles: Mapping[str, NDArray[np.b
         axes.plot(beta, valley.stability_threshold(beta), color=INK, **THEORY)
         axes.annotate("$ρ^*$", (0.62, 13))
         axes.set(xlabel="momentum $β$", ylim=(rho[0], rho[-1]))
-    columns[0].set_ylabel("sharpness $ρ$")
+    columns[0].set_ylabel("scaled step $ρ$")
     return figure
 
 
@@ -77,7 +77,7 @@ def basins(rho: Floats, z0: Floats, settles: Mapping[str, NDArray[np.bool_]]) ->
     """For each named buffer, which (z₀, ρ) settle on the floor."""
     figure, columns = _fate_panels(rho, z0, settles)
     for axes in columns:
-        axes.set_xlabel("sharpness $ρ$")
+        axes.set_xlabel("scaled step $ρ$")
     columns[0].set_ylabel("start $z_0$")
     return figure
 
@@ -103,7 +103,7 @@ def warm_up(rho: float, beta: float, runs: valley.Orbit) -> Figure:
     left.plot(t, gain, color=beta_colour(beta))
     left.axhline(threshold, color=INK, **THEORY)
     left.annotate("$ρ^*$", (35, threshold + 8))
-    left.set(ylim=(0, None), ylabel="$ρ / q_t$", title="The sharpness felt")
+    left.set(ylim=(0, None), ylabel="$ρ / q_t$", title="The scaled step felt")
     for z, colour in zip(runs.z.T, (BLUE, GREEN, ORANGE), strict=True):
         right.semilogy(abs(z), color=colour, linewidth=1.1, label=f"$z_0$ = {z[0]:g}")
     right.set(ylim=(1e-11, 1e3), ylabel="$|z_t|$", title="Three starts")
