@@ -15,8 +15,8 @@ COLOURS = {"plain": beta_colour(0), "momentum": beta_colour(0.9), "control": RED
 
 def _seed_bands(axes: Axes, values: xr.DataArray) -> None:
     """Each method's mean over the seeds, inside their range. A diverged seed ends the curve."""
-    for method in values.method.values:
-        runs, colour = values.sel(method=method), COLOURS[method]
+    for method in values.optimiser.values:
+        runs, colour = values.sel(optimiser=method), COLOURS[method]
         label = f"{NAMES[method]}, peak {runs.peak.item():.3g}"
         axes.plot(runs.epoch, runs.mean("seed", skipna=False), color=colour, label=label)
         low, high = runs.min("seed"), runs.max("seed")

@@ -51,7 +51,7 @@ def run(
     methods: dict[str, dict[str, float]],
     **recipe: Any,
 ) -> xr.Dataset:
-    """Losses and accuracies over (`method`, `seed`, `epoch`). A seed fixes start and batches."""
+    """Losses and accuracies over (`optimiser`, `seed`, `epoch`)."""
     sets = image_sets(dataset, images, held_out, side, workspace.data)
 
     def one_run(seed: int, method: str) -> xr.Dataset:
@@ -65,8 +65,8 @@ def run(
         joblib.delayed(one_run)(seed, method) for seed in range(seeds) for method in methods
     )
     grid = [runs[start : start + len(methods)] for start in range(0, len(runs), len(methods))]
-    return xr.combine_nested(grid, ["seed", "method"]).assign_coords(
+    return xr.combine_nested(grid, ["seed", "optimiser"]).assign_coords(
         seed=range(seeds),
-        method=list(methods),
-        **{key: ("method", [each[key] for each in methods.values()]) for key in ("peak", "mu")},
+        optimiser=list(methods),
+        **{key: ("optimiser", [each[key] for each in methods.values()]) for key in ("peak", "mu")},
     )
