@@ -1,31 +1,24 @@
 """Writing files so that a kill or a full disk leaves the old one whole."""
 
+import io
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
+import h5netcdf
 import xarray as xr
 
 
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """Yield a path to write to, which takes the place of `path` once it is safely on the disk."""
+def write_atomically(path: Path, content: bytes) -> None:
+    """Leave at `path` either all of `content` or whatever was there before."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:
-        yield draft
+        draft.write_bytes(content)
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """Leave at `path` either all of `content` or whatever was there before."""
-    with _replacing(path) as draft:
-        draft.write_bytes(content)
 
 
 def write_dataset(dataset: xr.Dataset, path: Path) -> None:
@@ -35,9 +28,12 @@ def write_dataset(dataset: xr.Dataset, path: Path) -> None:
         for name, array in dataset.data_vars.items()
         if array.size > 500 and array.dtype.kind in "fiu"
     }
-    # Not by way of memory: xarray cannot lock a buffer while a Dask client is open.
-    with _replacing(path) as draft:
-        dataset.drop_encoding().to_netcdf(draft, engine="h5netcdf", encoding=encoding)
+    # By way of memory, since HDF5 crashes the process if the disk fills up under it. `to_netcdf`
+    # cannot write to memory while a Dask client is open.
+    content = io.BytesIO()
+    with h5netcdf.File(content, "w") as file:
+        dataset.drop_encoding().dump_to_store(xr.backends.H5NetCDFStore(file), encoding=encoding)
+    write_atomically(path, content.getvalue())
 
 
 def read_dataset(path: Path) -> xr.Dataset:

@@ -1,5 +1,6 @@
 """The look that all figures share. Importing this module sets matplotlib's defaults to it."""
 
+import io
 import math
 from typing import Any
 
@@ -53,6 +54,15 @@ def beta_colour(beta: float) -> str:
     return to_hex(mpl.colormaps["viridis"](0.92 * depth**0.5))
 
 
+class _Figure(Figure):
+    """A figure that a notebook can show without pyplot, which would keep every slider's frame."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
+
+
 def panels(
     rows: int = 1,
     columns: int = 1,
@@ -67,5 +77,5 @@ def panels(
     of it can still be read on a phone.
     """
     height = height or (3.2 if rows == 1 else 2.6 * rows)
-    figure = Figure(figsize=(width, height), layout="constrained")
+    figure = _Figure(figsize=(width, height), layout="constrained")
     return figure, figure.subplots(rows, columns, **options)
