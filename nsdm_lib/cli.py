@@ -71,7 +71,7 @@ def _parser() -> argparse.ArgumentParser:
         nargs=0,
         help="show this help; after NAME, with the settings of its scales",
     )
-    add("--scale", default="book", help="live (seconds), book (the default), or paper")
+    add("--scale", default="book", help="one of the experiment's scales (default: %(default)s)")
     add("--device", default="cpu", help="a PyTorch device, such as cuda (default: %(default)s)")
     add("--out", default=RESULTS, help="the output folder (default: %(default)s)")
     add("--data", help="a folder or archive of CIFAR-10's binary version (default: download it)")
