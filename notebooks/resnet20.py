@@ -94,7 +94,7 @@ table(
 # limit of a step without momentum. The flip ratio $R_t = R_{t,1}$ is 1 if the gradient reverses at every step. The buffer
 # ratio $B_t$ is 1 if it does little else. The paper finds that all three tend to 1, for every $\beta$.
 #
-# With so few images, every run with momentum drives the loss down to single precision's rounding, where it jumps
+# With so few images, every run with momentum drives the loss down to single precision's rounding, and then it jumps
 # about. So we follow a run only until its loss first falls below $10^{-6}$.
 
 # %% tags=["hide-input"]
@@ -142,12 +142,13 @@ table(
     [r"$\beta$", "steps to a loss of 0.1", "$S_t$", "$R_t$", "$B_t$", "$S^m_t$"],
     np.c_[recorded.momentum, end, S, R, B, stability],
     formats=["g", ",.0f", ".2f", ".2f", ".2f", ".2f"],
-    caption="Ratios are medians over the steps in which the run's loss falls from 1 to 0.1.",
+    caption="Ratios are medians over the steps in which the run's loss falls from 1 to 0.1. Steps are good to about ten.",
 )
 
 # %% [markdown]
-# So momentum wins here by the paper's *first* mechanism, the [wider stable window](#stable-window). From
-# $\beta = 0.9$ up it prevents the oscillation, where in the paper it cancels one that goes on.
+# At $\beta = 0.5$ we see the paper's picture: the oscillation goes on, and the buffer cancels much of it. From
+# $\beta = 0.9$ up, momentum wins by the paper's *other* mechanism, the [wider stable window](#stable-window), and the
+# oscillation never begins.
 #
 # This does not refute Figure 8. Our runs memorise their images within a few hundred steps, and the paper's have ten
 # times the images and thousands of steps in which to grow sharper.

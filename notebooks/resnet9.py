@@ -1,0 +1,303 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# (resnet9)=
+# # ResNet-9: is momentum only a larger step?
+#
+# In [streaming PCA](#pca-landscape), momentum $\mu$ does to first order what a step size $1/(1-\mu)$ times
+# larger would do. The poster {cite}`liu_poster` ends with a deep network, on which its best run with momentum
+# gets going much faster than its best run of plain SGD, and finishes ahead.
+#
+# But with $\eta$ the peak step size, those two runs have different *effective* steps $\eta/(1-\mu)$: 3.6 with momentum, and 2 without. So
+# we add a control, plain SGD at 3.6. If momentum is only a larger step, it should match the control.
+
+# %% tags=["hide-input"]
+import numpy as np
+import sympy
+import torch
+from scipy import stats
+
+from nsdm_lib.presentation.figures.resnet9 import NAMES, training_curves, two_updates
+from nsdm_lib.presentation.page import quote, show, table
+from nsdm_lib.presentation.proofs import identity
+from nsdm_lib.presentation.recorded import cached_live, recorded_note
+from nsdm_lib.presentation.sliders import Choice, explore
+from nsdm_lib.subjects.experiments.resnet9 import SCALES
+from nsdm_lib.subjects.heavy_ball import heavy_ball_settings, triangular_schedule
+from nsdm_lib.subjects.recording import load, settings
+from nsdm_lib.subjects.resnets import resnet9
+
+recorded = load("resnet9")
+ours, full = settings(recorded), SCALES["paper"]
+show(
+    training_curves(recorded),
+    caption=f"""**Momentum trains faster than both, and all three end at about the same accuracy.** Lines are means over {ours["seeds"]} seeds, and bands are
+    their range. Our network has width {ours["width"]} and sees {ours["images"]:,} CIFAR-10 images; the usual
+    ResNet-9 has width {full["width"]}, and CIFAR-10 has {full["images"]:,} to train on.""",
+    alt="Training loss and validation accuracy over 100 epochs for plain SGD, momentum and the control. The loss with momentum is lowest from early on, the other two nearly coincide, and the accuracies meet at the end.",
+)
+recorded_note(recorded)
+
+# %% [markdown]
+# ## What the poster says, and what it leaves open
+#
+# Its method is the heavy ball. With weights $\theta_k$, the gradient $g_k$ of one batch and step size $\eta_k$,
+#
+# $$
+# \theta_{k+1} = \theta_k - \eta_k\, g_k + \mu\,(\theta_k - \theta_{k-1}).
+# $$ (resnet9-heavy-ball)
+#
+# The step size rises linearly from 0 to a peak over 20 epochs (passes through the data), and falls back to 0
+# over 80 more. The peak is 2 for plain SGD, where $\mu = 0$, and 0.36 for $\mu = 0.9$.
+#
+# That is nearly all we are told, and a step size means little without the scale of the loss. A peak of 0.36 is close
+# to the 0.4 of David Page's fast ResNet-9 {cite}`page_cifar10_fast`, so we fill the gaps from that recipe.
+# This is a guess at what the poster's authors ran.
+
+
+# %% tags=["hide-input"]
+def described(scale):
+    parameters = sum(p.numel() for p in resnet9(scale["width"]).parameters())
+    steps = scale["epochs"] * scale["images"] // scale["batch_size"]
+    return [scale["images"], scale["held_out"], scale["width"], parameters, steps, scale["seeds"]]
+
+
+table(
+    ["left open", "our choice"],
+    [
+        ["the network", "eight 3×3 convolutions with BatchNorm and ReLU, two residual blocks and a linear classifier; we pool before BatchNorm, which is cheaper"],
+        ["loss scaling", "the *mean* cross-entropy of a batch, with the logits multiplied by 1/8"],
+        ["batch size", f"{ours['batch_size']}, near the recipe's 512 and a divisor of the number of images"],
+        ["weight decay", f"{ours['weight_decay']:g}, as part of the gradient"],
+        ["augmentation", "random shifts of up to 4 pixels, and mirror images"],
+        ["seeds", "each gives all three methods the same start and the same batches"],
+    ],
+)  # fmt: skip
+table(
+    ["", "recorded here", "full scale"],
+    zip(
+        ["training images", "validation images", "width (first layer's channels)", "parameters", "steps", "seeds"],
+        described(ours),
+        described(full),
+        strict=True,
+    ),
+    caption="The full scale is `nsdm record resnet9 --scale paper --device cuda`. We have not run it.",
+)  # fmt: skip
+
+# %% [markdown]
+# ## PyTorch's momentum is not quite the poster's
+#
+# `torch.optim.SGD` keeps a buffer $b_k = \mu b_{k-1} + g_k$ and moves by $-\eta_k b_k$. Its previous move was
+# $d = \theta_k - \theta_{k-1} = -\eta_{k-1} b_{k-1}$, so in terms of $d$ the next one is:
+
+# %%
+now, before, mu = sympy.symbols(r"eta_k \eta_{k-1} mu", positive=True)
+g, d = sympy.symbols("g_k d", real=True)
+buffer = sympy.Symbol("b_k")
+identity(-now * buffer, -now * g + mu * now / before * d, where={buffer: mu * (-d / before) + g})
+
+# %% [markdown]
+# It repeats the share $\mu\,\eta_k/\eta_{k-1}$ of the last move, where Eq. {eq}`resnet9-heavy-ball` repeats $\mu$.
+# The two agree only while the step size is constant.
+
+# %% tags=["hide-input"]
+batches = ours["images"] // ours["batch_size"]
+step_sizes = triangular_schedule(0.36, ours["rising_epochs"] * batches, ours["epochs"] * batches)
+show(
+    two_updates(step_sizes, 0.9),
+    caption="""**PyTorch has more momentum than the poster while the step size rises, and less while it falls.**
+    The gap is large only near the two ends, where the steps are small. This is the recorded run's schedule.""",
+    alt="Left, a triangular step size. Right, PyTorch's share starts far above 0.9, stays near it, and drops at the end.",
+)
+
+# %% [markdown]
+# **We run the poster's update.** `torch.optim.SGD` takes it exactly if step $k$ is given the momentum
+# $\mu\,\eta_{k-1}/\eta_k$, which `heavy_ball_settings` works out. Here are both forms on the loss
+# $\theta^2/200$, against Eq. {eq}`resnet9-heavy-ball` written by hand.
+
+
+# %%
+def by_torch(schedule):
+    theta, path = torch.ones((), dtype=torch.float64), []
+    optimizer = torch.optim.SGD([theta])
+    for options in schedule:
+        theta.grad = theta / 100
+        optimizer.param_groups[0].update(options)
+        optimizer.step()
+        path.append(theta.item())
+    return np.array(path)
+
+
+by_hand = [1.0, 1.0]
+for eta in step_sizes:
+    by_hand.append(by_hand[-1] - eta * by_hand[-1] / 100 + 0.9 * (by_hand[-1] - by_hand[-2]))
+
+fixed = abs(by_torch({"lr": eta, "momentum": 0.9} for eta in step_sizes) - by_hand[2:]).max()
+corrected = abs(by_torch(heavy_ball_settings(step_sizes, 0.9)) - by_hand[2:]).max()
+assert corrected < 1e-12 and fixed > 0.01
+quote("resnet9-fixed", fixed, ".2f")
+
+# %% [markdown]
+# From $\theta_0 = 1$, PyTorch with a fixed momentum strays by up to {eval}`quote("resnet9-fixed")`. With the
+# correction it agrees to rounding.
+#
+# ## The control does not catch up
+#
+# The poster makes two claims, with no numbers in its text: momentum escapes much faster, and it ends better. We read
+# the first as the number of epochs that it takes the training loss to fall below 1, from about 2.3.
+
+# %%
+escape = recorded.epoch.where(recorded.training_loss < 1).min("epoch")
+final = recorded.isel(epoch=-1)
+others = {"optimiser": ["plain", "control"]}
+
+assert recorded.training_loss.notnull().all()  # nothing diverged
+assert escape.sel(optimiser="momentum").max() < escape.sel(others).min()
+assert final.training_loss.sel(optimiser="momentum").max() < final.training_loss.sel(others).min()
+
+# Momentum's lead in accuracy over plain SGD, seed by seed, with a 95% Student interval.
+accuracy = 100 * final.validation_accuracy
+lead = accuracy.sel(optimiser="momentum") - accuracy.sel(optimiser="plain")
+margin = stats.t.ppf(0.975, lead.size - 1) * stats.sem(lead)
+assert abs(lead.mean()) < margin
+
+
+# %% tags=["hide-input"]
+def spread(values, format):
+    return f"{values.mean():{format}} ({values.min():{format}}–{values.max():{format}})"
+
+
+rows = {
+    "epochs to a loss of 1": (escape, ".0f"),
+    "final training loss": (final.training_loss, ".2f"),
+    "final validation loss": (final.validation_loss, ".2f"),
+    "final validation accuracy, %": (accuracy, ".1f"),
+}
+table(
+    ["", *NAMES.values()],
+    [
+        [name, *(spread(values.sel(optimiser=method), format) for method in NAMES)]
+        for name, (values, format) in rows.items()
+    ],
+    caption="The recorded run: means over the seeds, with their range.",
+)
+for method in NAMES:
+    quote(f"resnet9-escape-{method}", escape.sel(optimiser=method).mean(), ".0f")
+quote("resnet9-lead", lead.mean(), "+.1f")
+quote("resnet9-margin", margin, ".1f")
+
+# %% [markdown]
+# **Momentum is faster, as the poster says.** It needs {eval}`quote("resnet9-escape-momentum")` epochs where plain SGD
+# needs {eval}`quote("resnet9-escape-plain")`, and every seed agrees. We measured no Hessians, so we cannot say that what it
+# escapes is a saddle.
+#
+# **A larger step does not buy that.** The control needs {eval}`quote("resnet9-escape-control")` epochs, much
+# like plain SGD at 2. So the rule $\eta \to \eta/(1-\mu)$, which holds as $\eta \to 0$, fails at these step sizes, and
+# the PCA theory does not explain the gain.
+#
+# A likely reason is stability. Along a direction of curvature $L$, plain SGD is stable while $\eta L < 2$. The heavy ball
+# is stable while $\eta L < 2(1+\mu)$, which allows an effective step $(1+\mu)/(1-\mu) = 19$ times as large.
+# That is the factor of [the stable window](#stable-window), and [the last chapter](#two-mechanisms) follows it up.
+#
+# **It ends better only on the training images.** Its lead over plain SGD in validation accuracy is
+# {eval}`quote("resnet9-lead")` ± {eval}`quote("resnet9-margin")` percentage points (95% interval), which we cannot tell
+# from zero. The poster's run was presumably far larger, and its peaks were tuned for it; we did not tune them again.
+
+# %% [markdown]
+# ## A small run, live
+#
+# The same code runs here in seconds, on a narrower network and scikit-learn's 8×8 digits, with the schedule
+# shortened to a quarter. We also multiply all three peaks by a common factor.
+
+# %%
+live = {
+    factor: cached_live(
+        "resnet9",
+        methods={name: m | {"peak": factor * m["peak"]} for name, m in ours["methods"].items()},
+    )
+    for factor in (0.05, 1, 8)
+}
+
+# %% tags=["hide-input"]
+small = live[0.05].training_loss.isel(epoch=-1).mean("seed").to_series()
+assert small.control < small.momentum < small.plain
+assert small.momentum - small.control < small.plain - small.momentum
+assert (live[1].validation_accuracy.isel(epoch=-1).mean("seed") > 0.75).all()
+assert live[8].training_loss.notnull().all()
+explore(
+    lambda factor: training_curves(live[factor], losses=(5e-3, 4)),
+    factor=Choice(list(live), start=0.05, label="factor on every peak"),
+    caption=f"""**With small steps the effective step size sets the order.** At the factor 0.05, momentum ends
+    nearer the control than plain SGD, a little behind because its buffer takes time to fill. At the poster's
+    peaks all three learn the digits, and these {SCALES["live"]["seeds"]} short runs of each do not show momentum's lead. Even at 8 times
+    those peaks nothing diverges (see Exercise 2).""",
+    alt="Training loss and validation accuracy on the digits for the three methods, at a chosen step size.",
+)
+
+# %% [markdown]
+# ## What to take away
+#
+# - The poster's faster start with momentum reproduces at our scale. A better final accuracy does not show.
+# - Plain SGD at the same effective step size does not match it: at large steps, momentum is more than a larger step.
+# - `torch.optim.SGD` is the heavy ball only while the step size is constant.
+# - Our network is narrow, sees a small part of CIFAR-10 and has few seeds. The full scale is
+#   [one command](#manual-record).
+#
+# ## Exercises
+#
+# :::{admonition} Exercise 1
+# :class: exercise
+#
+# Suppose the gradient is the constant 1. How far does Eq. {eq}`resnet9-heavy-ball` travel over the recorded
+# schedule, compared with the control? And at the top of the schedule, how many steps behind is it?
+# :::
+#
+# :::{admonition} Solution
+# :class: solution dropdown
+#
+# Each gradient moves the weights by $\eta_k(1 + \mu + \mu^2 + \dots) = \eta_k/(1-\mu)$ in the end, so the two
+# distances are almost equal. The move arrives late, by $\mu/(1-\mu) = 9$ steps on average.
+# :::
+
+# %% tags=["solution"]
+moves = [0.0]
+for eta in step_sizes:
+    moves.append(eta + 0.9 * moves[-1])
+heavy, control = np.cumsum(moves[1:]), np.cumsum(step_sizes / (1 - 0.9))
+top = step_sizes.argmax()
+delay = top - np.interp(heavy[top], control, np.arange(len(control)))
+assert abs(heavy[-1] / control[-1] - 1) < 1e-3 and abs(delay - 9) < 0.5
+print(f"it goes {heavy[-1] / control[-1]:.2%} as far, and is {delay:.1f} steps behind")
+
+# %% [markdown]
+# :::{admonition} Exercise 2
+# :class: exercise
+#
+# Why does a step size of 29 not blow the network up? Double the weights of the first convolution, and see what
+# happens to the loss and to their gradient.
+# :::
+#
+# :::{admonition} Solution
+# :class: solution dropdown
+#
+# BatchNorm undoes the doubling, so the loss stays the same and the gradient halves. Relative to the weights, a
+# step is then a quarter as large. Steps that are too large inflate the weights, and so shrink themselves.
+# :::
+
+# %% tags=["solution"]
+model, measured = resnet9(width=4), []
+weights = next(model.parameters())
+images = torch.randn(20, 3, 8, 8, generator=torch.Generator().manual_seed(0))
+for _ in range(2):
+    loss = torch.nn.functional.cross_entropy(model(images), torch.arange(20) % 10)
+    measured.append([loss.item(), torch.autograd.grad(loss, weights)[0].norm().item()])
+    weights.data *= 2
+ratios = np.divide(measured[1], measured[0])
+assert np.allclose(ratios, [1, 0.5], atol=0.01)
+print("the loss changes by the factor {:.3f}, and the gradient by {:.3f}".format(*ratios))
