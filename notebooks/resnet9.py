@@ -231,9 +231,9 @@ assert small.momentum - small.control < small.plain - small.momentum
 assert (live[1].validation_accuracy.isel(epoch=-1).mean("seed") > 0.75).all()
 assert live[8].training_loss.notnull().all()
 explore(
-    lambda factor: training_curves(live[factor], losses=(5e-3, 4)),
+    lambda factor: training_curves(live[factor], losses=(1.4, 2.4) if factor < 1 else (5e-3, 4)),
     factor=Choice(list(live), start=0.05, label="factor on every peak"),
-    caption=f"""**With small steps the effective step size sets the order.** At the factor 0.05, momentum ends
+    caption=f"""**With small steps the effective step size sets the order.** At the factor 0.05 (with the loss axis magnified), momentum ends
     nearer the control than plain SGD, a little behind because its buffer takes time to fill. At the poster's
     peaks all three learn the digits, and these {SCALES["live"]["seeds"]} short runs of each do not show momentum's lead. Even at 8 times
     those peaks nothing diverges (see Exercise 2).""",
