@@ -25,14 +25,15 @@ import sympy
 from IPython.display import display
 from sympy import And, Derivative, Equivalent, Limit, Matrix, exp, sqrt
 
+from nsdm_lib.presentation.cache import cached
 from nsdm_lib.presentation.figures import flow as figures
 from nsdm_lib.presentation.page import quote, show, table
 from nsdm_lib.presentation.proofs import identity, inequality
-from nsdm_lib.presentation.recorded import cached_live, recorded_note
+from nsdm_lib.presentation.recorded import recorded_note
 from nsdm_lib.presentation.sliders import Choice, explore
 from nsdm_lib.subjects import valley
 from nsdm_lib.subjects.flow import FlowError, as_problem, energy_drift, flow
-from nsdm_lib.subjects.recording import load, settings
+from nsdm_lib.subjects.recording import load, run_live, settings
 
 unit_valley = partial(valley.valley_loss, L=1, b=1)
 flows = [
@@ -219,7 +220,7 @@ quote("flow-delay", max(delays), ".2f")
 # the same $\tau$, and measures how far apart the weights end.
 
 # %%
-live = cached_live("flow")
+live = cached(run_live, "flow")
 small = live.distance.sel(lr=slice(None, 4e-3))
 rates = np.polyfit(np.log(small.lr), np.log(small.transpose("lr", "tau")), 1)[0]
 assert np.allclose(rates, 1, atol=0.05)

@@ -22,12 +22,13 @@ import numpy as np
 import xarray as xr
 
 from nsdm_lib.core.summaries import tail
+from nsdm_lib.presentation.cache import cached
 from nsdm_lib.presentation.figures.resnet20 import CHANCE, curves
 from nsdm_lib.presentation.page import quote, show, table
-from nsdm_lib.presentation.recorded import cached_live, recorded_note
+from nsdm_lib.presentation.recorded import recorded_note
 from nsdm_lib.presentation.sliders import Choice, explore
 from nsdm_lib.subjects.experiments.resnet20 import SCALES
-from nsdm_lib.subjects.recording import load, settings
+from nsdm_lib.subjects.recording import load, run_live, settings
 from nsdm_lib.subjects.resnets import resnet20
 
 recorded = load("resnet20")
@@ -185,7 +186,7 @@ table(
 # needs no download, and about a minute of one core.
 
 # %%
-live = cached_live("resnet20")
+live = cached(run_live, "resnet20")
 
 # %% tags=["hide-input"]
 live_late = tail(live.flip_ratio, 0.25).mean("step")
@@ -212,7 +213,7 @@ show(
 # failures over a wider range.
 
 # %%
-extremes = cached_live("resnet20", lr=[1e-4, 1e-1], momenta=[0, 0.9])
+extremes = cached(run_live, "resnet20", lr=[1e-4, 1e-1], momenta=[0, 0.9])
 ranged = xr.concat([extremes, live.sel(momentum=[0, 0.9])], "lr").sortby("lr")
 
 # %% tags=["hide-input"]

@@ -23,14 +23,15 @@ import sympy
 import torch
 from scipy import stats
 
+from nsdm_lib.presentation.cache import cached
 from nsdm_lib.presentation.figures.resnet9 import NAMES, training_curves, two_updates
 from nsdm_lib.presentation.page import quote, show, table
 from nsdm_lib.presentation.proofs import identity
-from nsdm_lib.presentation.recorded import cached_live, recorded_note
+from nsdm_lib.presentation.recorded import recorded_note
 from nsdm_lib.presentation.sliders import Choice, explore
 from nsdm_lib.subjects.experiments.resnet9 import SCALES
 from nsdm_lib.subjects.heavy_ball import heavy_ball_settings, triangular_schedule
-from nsdm_lib.subjects.recording import load, settings
+from nsdm_lib.subjects.recording import load, run_live, settings
 from nsdm_lib.subjects.resnets import resnet9
 
 recorded = load("resnet9")
@@ -217,7 +218,8 @@ quote("resnet9-margin", margin, ".1f")
 
 # %%
 live = {
-    factor: cached_live(
+    factor: cached(
+        run_live,
         "resnet9",
         methods={name: m | {"peak": factor * m["peak"]} for name, m in ours["methods"].items()},
     )

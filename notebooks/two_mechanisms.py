@@ -30,13 +30,15 @@ import sympy
 import torch
 
 from nsdm_lib import NSD, teacher_student
+from nsdm_lib.presentation.cache import cached
 from nsdm_lib.presentation.figures import two_mechanisms as figures
 from nsdm_lib.presentation.page import quote, show, table
 from nsdm_lib.presentation.proofs import identity
-from nsdm_lib.presentation.recorded import cached_live, recorded_note
+from nsdm_lib.presentation.recorded import recorded_note
 from nsdm_lib.presentation.sliders import Choice, explore
 from nsdm_lib.subjects import recording, valley
 from nsdm_lib.subjects.pca.estimates import assert_agrees, mean
+from nsdm_lib.subjects.recording import run_live
 from nsdm_lib.subjects.tuning import METHODS, rescaling, tail_losses
 
 recorded = recording.load("two_mechanisms")
@@ -296,7 +298,7 @@ quote("two-fan", fan, ".1f")
 # shorter runs.
 
 # %%
-live = cached_live("two_mechanisms")
+live = cached(run_live, "two_mechanisms")
 live_gain = tuned(live.loss.rename(method="optimizer"))[2].sel(momentum=0.9, seed=0)
 
 assert (live_gain.sel(batch_size=SMALL) < 1.5).all() and (live_gain.sel(batch_size=FULL) > 2).all()

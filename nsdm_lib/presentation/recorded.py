@@ -1,14 +1,9 @@
-"""Experiments on a page: the note that marks a figure as recorded, and the live run beside it."""
+"""The note that marks a figure as recorded."""
 
-import json
 from html import escape
-from typing import Any
 
 import xarray as xr
 from IPython.display import display
-
-from nsdm_lib.presentation.cache import cached
-from nsdm_lib.subjects.experiments import Workspace, find, settings_of
 
 
 def recorded_note(recorded: xr.Dataset) -> None:
@@ -33,9 +28,3 @@ def duration_text(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.0f}\u00a0s"
     return f"{seconds / 60:.0f}\u00a0min" if seconds < 7200 else f"{seconds / 3600:.1f}\u00a0h"
-
-
-def cached_live(name: str, **changes: Any) -> xr.Dataset:
-    """`recording.run_live`, computed only once for each state of the experiment's code."""
-    chosen = settings_of(name, "live") | changes
-    return cached(find(name).run, Workspace(), **chosen).assign_attrs(settings=json.dumps(chosen))

@@ -6,8 +6,8 @@ That package's docstring says how to write one. A chapter uses it twice::
     recorded = load("resnet9")           # results/resnet9-book.nc
     settings(recorded)["epochs"]         # for the numbers in the prose
 
-`nsdm_lib.presentation.recorded` adds `recorded_note`, which goes under a recorded figure, and
-`cached_live`, for a live run that is worth keeping.
+`nsdm_lib.presentation.recorded` adds `recorded_note`, which goes under a recorded figure. A
+live run that is worth keeping is `cached(run_live, name)`.
 
 `nsdm record NAME --scale book` calls `record`, which writes `results/NAME-book.nc`. Commit the code
 first, or the file's commit ends in "+modified". Besides the experiment's own, its attributes are
