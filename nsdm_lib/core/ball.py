@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from nsdm_lib.core.norms import (
+    L2,
     NORMS,
     Blocks,
     Norm,
@@ -13,6 +14,8 @@ from nsdm_lib.core.norms import (
     check_norm,
     flatten,
     largest,
+    lengths,
+    ordinary_length,
     total,
     unflatten,
 )
@@ -58,6 +61,14 @@ class Ball:
                 answer[index] = block
         return answer
 
+    def scaled_oracle(self, v: Blocks) -> Iterator[tuple[int, Tensor, float]]:
+        """`oracle` as (index, block, factor). The Euclidean one is v itself, and needs no copy."""
+        for norm, part in self._parts(v):
+            length = ordinary_length(part) if isinstance(norm, L2) else None
+            blocks, factor = (part, -1 / length) if length else (norm.oracle(part), 1.0)
+            for index, block in zip(self.factors[norm], blocks, strict=True):
+                yield index, block, factor
+
 
 class FlatBall:
     """A `Ball` for points that are held as one vector."""
@@ -74,6 +85,11 @@ class FlatBall:
         """Whether one norm covers all entries alike, whatever tensors they belong to."""
         return self._like is None
 
+    @property
+    def round(self) -> bool:
+        """Whether it is the Euclidean ball."""
+        return list(self.ball.factors) == [L2()]
+
     def blocks(self, vector: Tensor) -> list[Tensor]:
         """Views of `vector`, as `self.ball` takes them."""
         return [vector] if self._like is None else unflatten(vector, self._like)
@@ -85,6 +101,10 @@ class FlatBall:
     def dual(self, vector: Tensor) -> Tensor:
         """‖v‖∗."""
         return self.ball.dual(self.blocks(vector))
+
+    def duals(self, rows: Tensor) -> Tensor:
+        """‖v‖∗ for each row v of a matrix."""
+        return lengths(rows) if self.round else torch.vmap(self.dual)(rows)
 
     def oracle(self, vector: Tensor) -> Tensor:
         """A point u of the ball with the least ⟨v, u⟩."""

@@ -19,16 +19,24 @@ DIMENSIONS = {
 
 
 def diagnostics(
-    measured: Mapping[str, ArrayLike], probes: ArrayLike, lr: Any, momentum: Any
+    measured: Mapping[str, ArrayLike],
+    probes: ArrayLike,
+    lr: Any,
+    momentum: Any,
+    runs: tuple[str, ...] = (),
 ) -> xr.Dataset:
-    """Label one run's measurements, and derive every ratio that they allow.
+    """Label measurements, and derive every ratio that they allow.
 
     `measured` holds `gradient_norm` from step 0 on, and `difference_norm`, ‖g_t − g_{t−lag}‖∗ from
     lag 1 on. It may hold `loss`, `momentum_norm`, and the variables over the steps in `probes`.
-    `lr` and `momentum` are numbers, or DataArrays over `step`. A ratio of 0/0 is NaN.
+    For several runs, `runs` names the dimensions that come first in all of them. `lr` and
+    `momentum` are numbers, or DataArrays over those or over `step`. A ratio of 0/0 is NaN.
     """
     run = xr.Dataset(
-        {name: (DIMENSIONS.get(name, "step"), np.asarray(data)) for name, data in measured.items()}
+        {
+            name: (runs + DIMENSIONS.get(name, ("step",)), np.asarray(data))
+            for name, data in measured.items()
+        }
     )
     run = run.assign_coords(
         step=np.arange(run.sizes["step"]),
@@ -37,7 +45,7 @@ def diagnostics(
     )
 
     def probed(value: Any) -> Any:
-        if isinstance(value, xr.DataArray):
+        if "step" in getattr(value, "dims", ()):
             return value.isel(step=run.probe).drop_vars("step", errors="ignore")
         return value
 
@@ -51,4 +59,4 @@ def diagnostics(
         run["stability_ratio"] = ratios.stability_ratio(
             probed(lr), probed(momentum), run.sharpness, probed(run.momentum_norm)
         )
-    return run.drop_vars("difference_norm")
+    return run.drop_vars("difference_norm").transpose(*runs, "step", ...)

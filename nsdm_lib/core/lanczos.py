@@ -31,16 +31,17 @@ def top_eigenpair(product: Product, start: Tensor, tolerance: float, max_product
     """
     basis = start.new_empty(BASIS, len(start))
     projected = torch.zeros(BASIS, BASIS, dtype=torch.float64)
-    rest, length, size = start, L2().norm([start]).item(), 0
+    rest, length, size = start, L2().length([start]), 0
     for products in range(1, max_products + 1):
         basis[size] = rest / length
-        rest, column = _orthogonalised(product(basis[size]), basis[: size + 1])
+        rest, column = orthogonalised(product(basis[size]), basis[: size + 1])
         projected[size, : size + 1] = column  # `eigh` reads the lower triangle
         size += 1
         values, vectors = torch.linalg.eigh(projected[:size, :size])
-        value, length = values[-1].item(), L2().norm([rest]).item()
-        rounding = 10 * torch.finfo(start.dtype).eps * values.abs().max().item()
-        residual = length * vectors[-1, -1].abs().item()
+        spectrum, length = values.tolist(), L2().length([rest])
+        value = spectrum[-1]
+        rounding = 10 * torch.finfo(start.dtype).eps * max(value, -spectrum[0])
+        residual = length * abs(vectors[-1, -1].item())
         converged = length <= rounding or (
             products >= LEAST_PRODUCTS and residual <= tolerance * abs(value) + rounding
         )
@@ -52,7 +53,7 @@ def top_eigenpair(product: Product, start: Tensor, tolerance: float, max_product
     return Maximum(value, vectors[:, -1].to(basis) @ basis[:size], converged)
 
 
-def _orthogonalised(vector: Tensor, basis: Tensor) -> tuple[Tensor, Tensor]:
+def orthogonalised(vector: Tensor, basis: Tensor) -> tuple[Tensor, Tensor]:
     """The part of `vector` outside the rows of `basis`, and its coordinates in them."""
     first = basis @ vector
     vector = vector - first @ basis

@@ -4,6 +4,7 @@ A point of parameter space is a list of tensors, its blocks. The oracle answers 
 point u of the unit ball that makes ⟨v, u⟩ least, so that ⟨v, oracle(v)⟩ = −dual(v).
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -18,6 +19,11 @@ Blocks = Sequence[Tensor]
 
 #: The entries that a processor's cache holds. Below this, a call costs more than its arithmetic.
 CACHED_ENTRIES = 2**17
+#: So few entries that copying them costs less than a call.
+FEW_ENTRIES = 2**14
+SHORT_ROW = 256
+#: Between these lengths, no square overflows in single precision, and none that matters underflows.
+SHORTEST, LONGEST = 1e-12, 1e12
 
 
 def total(values: Iterable[Tensor]) -> Tensor:
@@ -41,19 +47,48 @@ def unflatten(vector: Tensor, like: Blocks) -> list[Tensor]:
     return [piece if block.ndim == 1 else piece.view_as(block) for piece, block in pairs]
 
 
+def _plain_lengths(rows: Tensor) -> Tensor:
+    """√Σ vᵢ² along the last dimension, with no care for overflow or underflow."""
+    # `sum` adds in a cascade. `vector_norm` makes no copy, but loses digits on a long row.
+    if (size := rows.shape[-1]) <= FEW_ENTRIES:
+        return rows.mul(rows).sum(-1).sqrt_()
+    parts = vector_norm(rows.unfold(-1, SHORT_ROW, SHORT_ROW), dim=-1)
+    return _plain_lengths(torch.cat([parts, rows[..., size - size % SHORT_ROW :]], -1))
+
+
+def _readable(tensor: Tensor) -> bool:
+    """Whether its values can be looked at for free: on the CPU, and neither traced nor batched."""
+    return tensor.is_cpu and type(tensor) is Tensor and torch.func.debug_unwrap(tensor) is tensor
+
+
+def ordinary_length(v: Blocks) -> float | None:
+    """√Σ vᵢ² in one pass, or None if that cannot be looked at or cannot be trusted."""
+    if not all(map(_readable, v)):
+        return None
+    pieces = [block.flatten() for block in v if block.numel() > FEW_ENTRIES]
+    if small := [block for block in v if block.numel() <= FEW_ENTRIES]:
+        pieces.append(flatten(small) if len(small) > 1 else small[0].flatten())
+    length = math.hypot(*(_plain_lengths(piece).item() for piece in pieces))
+    return length if SHORTEST < length < LONGEST else None
+
+
+def lengths(rows: Tensor) -> Tensor:
+    """The Euclidean norm of each row of a matrix."""
+    if _readable(rows):
+        found = _plain_lengths(rows)
+        if found.min().item() > SHORTEST and found.max().item() < LONGEST:
+            return found
+    return torch.vmap(L2().norm)([rows])
+
+
 def _wide_length(v: Blocks) -> Tensor | None:
     """√Σ vᵢ² in double precision, which has room for any square of a single-precision value.
 
     None for other types, and off the CPU, where double precision is slow or missing.
     """
-    lengths = []
-    for block in v:
-        if not (block.is_cpu and block.dtype == torch.float32):
-            return None
-        large = block.numel() > CACHED_ENTRIES  # widening copies, so it is done piece by piece
-        for piece in block.flatten().split(CACHED_ENTRIES) if large else [block]:
-            lengths.append(vector_norm(piece, dtype=torch.float64))
-    return lengths[0] if len(lengths) == 1 else vector_norm(torch.stack(lengths))
+    if all(block.is_cpu and block.dtype == torch.float32 for block in v):
+        return _length([block.double() for block in v])
+    return None
 
 
 def _rescaled(v: Blocks) -> tuple[Tensor, list[Tensor]]:
@@ -63,7 +98,6 @@ def _rescaled(v: Blocks) -> tuple[Tensor, list[Tensor]]:
 
 
 def _length(v: Blocks) -> Tensor:
-    # `sum` adds in a cascade; `vector_norm` loses digits on a large single-precision tensor.
     return total(block.square().sum() for block in v).sqrt()
 
 
@@ -73,21 +107,25 @@ class L2:
 
     def norm(self, v: Blocks) -> Tensor:
         """√Σ vᵢ²."""
-        if (length := _wide_length(v)) is not None:
-            return length.float()
+        if (length := ordinary_length(v)) is not None:
+            return v[0].new_full((), length)
+        if (wide := _wide_length(v)) is not None:
+            return wide.float()
         scale, scaled = _rescaled(v)
         return scale * _length(scaled)
 
     dual = norm
 
+    def length(self, v: Blocks) -> float:
+        """`norm`, as a number."""
+        return ordinary_length(v) or self.norm(v).item()
+
     def oracle(self, v: Blocks) -> list[Tensor]:
         """−v/‖v‖₂, and 0 for v = 0."""
-        if len(v) > 1 and sum(map(Tensor.numel, v)) <= CACHED_ENTRIES:
-            return unflatten(self.oracle([flatten(v)])[0], v)
-        if (length := _wide_length(v)) is not None:
-            # 1/√length fits single precision, where 1/length may not.
-            root = length.clamp_min(1e-60).rsqrt_().float()
-            return [block.mul(root).mul_(-root) for block in v]
+        if (length := ordinary_length(v)) is not None:
+            return [block / -length for block in v]
+        if (wide := _wide_length(v)) is not None:
+            return [(block.double() / -wide.clamp_min(1e-60)).float() for block in v]
         _, scaled = _rescaled(v)
         divisor = -_length(scaled).clamp_min(torch.finfo(v[0].dtype).tiny)
         return [block.div_(divisor) for block in scaled]
@@ -112,7 +150,12 @@ class Linf:
 
 def _singular_values(block: Tensor) -> Tensor:
     matrix = block.flatten(1)
-    return torch.linalg.svdvals(max(matrix, matrix.T, key=len))  # a tall one takes half the time
+    tall = max(matrix, matrix.T, key=len)
+    if not (tall.is_cpu and tall.dtype == torch.float32):
+        return torch.linalg.svdvals(tall)
+    # The Gram matrix's eigenvalues come sooner, and double precision has room for the squares.
+    tall = tall.double()
+    return torch.linalg.eigvalsh(tall.T @ tall).clamp_min(0).sqrt().float()
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """The exact polar factor of a matrix, which is the spectral norm's oracle up to its sign."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -12,20 +14,24 @@ def polar_factor(matrix: Tensor, precision: torch.dtype) -> Tensor:
     """
     if matrix.shape[0] > matrix.shape[1]:
         return polar_factor(matrix.T, precision).T
-    wide = matrix.double()
-    wide = wide / wide.abs().amax().clamp_min(torch.finfo(wide.dtype).tiny)
+    wide, exact = matrix.double(), matrix.dtype == torch.float64
+    if exact:  # Otherwise double precision has room for the squares.
+        wide = wide / wide.abs().amax().clamp_min(torch.finfo(wide.dtype).tiny)
     # Sums leave a few units of error, which may line up. Storage leaves independent errors, whose
     # spectral norm is near that of their longest row plus that of their longest column.
-    from_sums = 4 * torch.finfo(matrix.dtype).eps * wide.norm()
-    longest = wide.norm(dim=0).max() + wide.norm(dim=1).max()
-    noise = from_sums + torch.finfo(precision).eps / 2 * longest
-    if matrix.dtype == torch.float64:
+    squares = wide * wide
+    rows, columns = squares.sum(1), squares.sum(0)
+    whole, row, column = torch.stack([rows.sum(), rows.amax(), columns.amax()]).sqrt_().tolist()
+    noise = 4 * torch.finfo(matrix.dtype).eps * whole
+    noise += torch.finfo(precision).eps / 2 * (row + column)
+    if len(matrix) == 1:  # whose one singular value is its length
+        return (wide / (whole or 1.0)).to(matrix.dtype)
+    if exact:
         left, values, right = torch.linalg.svd(wide, full_matrices=False)
         return (left * (values > noise)) @ right
-    # Double precision has room for the squares of single-precision values, and the Gram matrix's
-    # eigenvectors cost less than the decomposition itself: U Vᵀ = U Σ⁻¹ Uᵀ A.
-    squares, left = torch.linalg.eigh(wide @ wide.T)
-    inverse = torch.where(squares > noise**2, squares.rsqrt(), 0.0)
-    factor = ((left * inverse) @ left.T @ wide).to(matrix.dtype)
+    # The Gram matrix's eigenvectors cost less than the decomposition itself: U Vᵀ = U Σ⁻¹ Uᵀ A.
+    values, left = torch.linalg.eigh(wide.mm(wide.T))
+    inverse = torch.threshold_(values, noise**2, math.inf).rsqrt_()
+    factor = (left * inverse).mm(left.T).mm(wide).to(matrix.dtype)
     # Values just above the noise come out as 1 ± 0.001. One Newton step squares that error.
-    return torch.addmm(factor, factor @ factor.T, factor, beta=1.5, alpha=-0.5)
+    return torch.addmm(factor, factor.mm(factor.T), factor, beta=1.5, alpha=-0.5)

@@ -61,8 +61,10 @@ class Problem:
         """Each chunk's inputs and targets, on the model's device, and its share of the examples."""
         inputs, targets = (validation and self.validation) or (self.inputs, self.targets)
         device, size = next(self.model.parameters()).device, self.chunk_size or len(inputs)
-        for first in range(0, len(inputs), size):
-            x, y = inputs[first : first + size], targets[first : first + size]
+        if size >= len(inputs):
+            yield inputs.to(device), targets.to(device), 1.0
+            return
+        for x, y in zip(inputs.split(size), targets.split(size), strict=True):
             yield x.to(device), y.to(device), len(x) / len(inputs)
 
     def parts(self, validation: bool = False) -> Iterator[Tensor]:
@@ -70,7 +72,8 @@ class Problem:
         if self.chunked:
             self._check_layers()
         for inputs, targets, share in self.chunks(validation):
-            yield share * self._mean(self.model(inputs), targets)
+            mean = self._mean(self.model(inputs), targets)
+            yield mean if share == 1 else share * mean
 
     def loss(self) -> Tensor:
         """The whole loss at the model's weights, as one differentiable scalar."""
@@ -105,7 +108,7 @@ class Problem:
     def _mean(self, outputs: Tensor, targets: Tensor) -> Tensor:
         loss = self.criterion(outputs, targets)
         check_loss(loss, "criterion")
-        return loss.reshape(())
+        return loss.reshape(()) if loss.ndim else loss
 
 
 def _check_data(name: str, inputs: Tensor, targets: Tensor) -> None:

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import chain
 
 import torch
 from torch import Tensor, nn
 
+from nsdm_lib.core import sketch
 from nsdm_lib.core.ball import FlatBall, working_dtype
 from nsdm_lib.core.checks import check_count
 from nsdm_lib.core.frank_wolfe import climb
 from nsdm_lib.core.hessian import Hessian, Loss, trainable
 from nsdm_lib.core.lanczos import Maximum, Product, top_eigenpair
-from nsdm_lib.core.norms import L2, Blocks, flatten
+from nsdm_lib.core.norms import Blocks, flatten
 from nsdm_lib.core.rehearsal import plain_arithmetic
 
 TOLERANCE = 1e-4
@@ -73,7 +75,9 @@ def sharpness(
         max_products: The most Hessian products for one search. "l2" makes one search.
         restarts: Outside "l2", a call without `start` searches from the top eigenvector and from
             this many random corners of the ball. A call with `start` tries up to 4 of them briefly.
-            The default is 4, and up to 64 on a tiny model, whose local maxima differ more.
+            The default is 4, and up to 64 on a tiny model, whose local maxima differ more. In
+            "linf", up to 2¹⁹ parameters, a sketch of H suggests up to 4 corners: a call without
+            `start` adds them, and one with `start` tries them instead.
 
     Example:
         >>> model = nn.Linear(2, 1, bias=False)
@@ -93,7 +97,7 @@ def sharpness(
         best = steepest_curvature(
             hessian, parameters, ball, direction, tolerance, max_products, restarts
         )
-    exact = best.converged and _is_round(ball)
+    exact = best.converged and ball.round
     return Sharpness(best.value, best.direction, best.converged, hessian.products, not exact)
 
 
@@ -117,7 +121,7 @@ def steepest_curvature(
         return torch.randn(size, generator=generator, dtype=dtype).to(device)
 
     start = _usable(start, size, dtype, device)
-    if _is_round(ball):
+    if ball.round:
         first = noise()
         if start is not None:
             first = ball.oracle(start) + STIR * ball.oracle(first)
@@ -126,24 +130,23 @@ def steepest_curvature(
     else:
         if restarts is None:
             restarts = min(64, max(RESTARTS, 2048 // size))
+        few, promising = min(restarts, RESTARTS), []
+        if few and ball.shapeless and size <= sketch.LARGEST:
+            promising = sketch.promising_corners(product, noise(), few, generator)
         if start is None:  # the eigenvector only picks a corner, so it can be rough
             start = top_eigenpair(product, noise(), tolerance**0.5, max_products).direction
             rough = tolerance
         else:
-            restarts, rough = min(restarts, RESTARTS), max(tolerance, ROUGH)
+            restarts, rough = few - len(promising), max(tolerance, ROUGH)
         best = climb(product, ball, start / ball.norm(start), rough, max_products)
-        for _ in range(restarts):
-            other = climb(product, ball, ball.oracle(noise()), rough, max_products, best.value)
+        for corner in chain(promising, (ball.oracle(noise()) for _ in range(restarts))):
+            other = climb(product, ball, corner, rough, max_products, best.value)
             best = max(best, other, key=lambda found: found.value)
         if rough > tolerance:
             best = climb(product, ball, best.direction, tolerance, max_products)
     if best.value <= 0:  # the ball holds d = 0
         return Maximum(0.0, torch.zeros_like(best.direction), best.converged)
     return best
-
-
-def _is_round(ball: FlatBall) -> bool:
-    return list(ball.ball.factors) == [L2()]
 
 
 def _usable(

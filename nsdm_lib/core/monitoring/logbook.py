@@ -29,15 +29,20 @@ class Logbook:
         self._probes: dict[int, Probe] = {}
 
     def __len__(self) -> int:
-        return len(self._columns["gradient_norm"])
+        return len(self._columns["loss"])
 
-    def add(self, differences: list[float], probe: Probe | None, **values: float) -> None:
-        """Record the next step."""
+    def add(self, probe: Probe | None, **values: float) -> None:
+        """Record the next step. Its norms must follow before anything is read."""
         if probe is not None:
             self._probes[len(self)] = probe
-        self._differences.extend(differences)
         for name, value in values.items():
             self._columns[name].append(value)
+
+    def add_norms(self, gradient: float, momentum: float, differences: list[float]) -> None:
+        """Record the norms of the first step that has none."""
+        self._columns["gradient_norm"].append(gradient)
+        self._columns["momentum_norm"].append(momentum)
+        self._differences.extend(differences)
 
     def _eta(self, step: int) -> float:
         """The step size for a probe's ratios.

@@ -45,7 +45,8 @@ class Monitor:
         loss: As for `sharpness`. Without it, nothing that needs the Hessian is recorded.
         every: The steps between probes of the sharpness.
         norm: The norm to measure in. By default `NSD`'s own, and "l2" for other optimizers.
-        max_lag: The longest lag of `flip_ratio`. The monitor keeps `max_lag` + 1 gradients.
+        max_lag: The longest lag of `flip_ratio`. The monitor keeps `max_lag` + 1 gradients, and
+            up to a megabyte more.
 
     Example:
         >>> model = nn.ParameterList([torch.tensor([3.0, 0.0])])
@@ -95,11 +96,13 @@ class Monitor:
         Steps count from 0 when the monitor was made, and those that were skipped do not count.
         What the run does not define is left out, or is NaN at the steps where it does not.
         """
+        self._measure()
         return self._logbook.dataset()
 
     @property
     def latest(self) -> dict[str, float]:
         """The last step's and the last probe's finite values, as plain numbers for any logger."""
+        self._measure()
         return self._logbook.latest()
 
     def verdict(self, *, full_batch: bool = False) -> Verdict:
@@ -110,6 +113,7 @@ class Monitor:
         """Stop watching, and free the stored gradients. The history stays."""
         for hook in self._hooks:
             hook.remove()
+        self._measure()
         self._gradients = self._step = self._prober = None
 
     def __enter__(self) -> Self:
@@ -154,14 +158,22 @@ class Monitor:
         if (step := self._step) is None or len(step.started) < len(self._optimizers):
             return
         gradients, probe, self._step = step.gradients, step.probe, None
-        with plain_arithmetic(gradients.current.device):
-            if probe is not None and step.weights is not None:
+        if probe is not None and step.weights is not None:
+            with plain_arithmetic(gradients.current.device):
                 move = step.weights.sub_(flatten(gradients.parameters))
                 if move.isfinite().all():
                     probe = probe._replace(step_length=gradients.ball.norm(move).item())
-            norm, differences, momentum_norm = gradients.advance(self._buffer(gradients))
-        measured = {"gradient_norm": norm, "momentum_norm": momentum_norm, "loss": step.loss}
-        self._logbook.add(differences, probe, **measured, **self._settings())
+        gradients.close(self._buffer(gradients))
+        self._logbook.add(probe, loss=step.loss, **self._settings())
+        if gradients.full:
+            self._measure()
+
+    def _measure(self) -> None:
+        """Find the norms of the steps that still lack them."""
+        if (gradients := self._gradients) is not None and gradients.waiting:
+            with plain_arithmetic(gradients.current.device):
+                for norms in gradients.measure():
+                    self._logbook.add_norms(*norms)
 
     def _norms(self) -> dict[Tensor, str]:
         """The watched parameters, each with the norm in which it is measured."""
@@ -179,7 +191,10 @@ class Monitor:
     def _recent_gradients(self, norms: dict[Tensor, str]) -> RecentGradients:
         """The stored gradients, which start afresh when the parameters or their norms change."""
         layout = [(id(p), p.shape, p.dtype, p.device, name) for p, name in norms.items()]
+        if self._gradients is not None and self._gradients.full:  # after an interrupt
+            self._measure()
         if self._gradients is None or layout != self._layout:
+            self._measure()
             self._gradients = RecentGradients(list(norms), list(norms.values()), self._max_lag)
             self._layout = list(layout)
             if self._prober is not None:

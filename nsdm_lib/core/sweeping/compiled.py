@@ -1,7 +1,10 @@
-"""A problem's loss and gradient as compiled code."""
+"""Functions of tensors as compiled code, and a problem's loss and gradient as such a function."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import reduce
+from typing import Any
 
 import torch
 from numpy.polynomial import Polynomial
@@ -10,6 +13,8 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 from nsdm_lib.core.norms import unflatten
 from nsdm_lib.core.problem import Problem
+
+Compiled = Callable[..., list[Tensor]]
 
 _OPTIONS = {
     # One C++ file for the whole graph builds in a third of the time that one for each kernel
@@ -51,29 +56,60 @@ def rational_tanh(x: Tensor) -> Tensor:
     return (x * evaluated(below) / evaluated(above)).clamp(-1.0, 1.0)
 
 
-def compile_gradient(problem: Problem, weights: Tensor) -> Callable[[], tuple[Tensor, Tensor]]:
-    """A function that gives the loss and its flat gradient at the current `weights`."""
+def _product_then_sum(bias: Tensor, left: Tensor, right: Tensor, **scales: float) -> Tensor:
+    """`addmm` in two parts, since the compiler can join the sum with whatever follows it."""
+    return NotImplemented if scales else left @ right + bias
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Turn any error into a `CompilationError`: tracing runs the user's code."""
+    collecting = gc.isenabled()
+    gc.disable()  # Collecting the compiler's many objects would take a tenth of its time.
+    try:
+        yield
+    except Exception as error:
+        raise CompilationError(f"the model could not be compiled: {error}") from error
+    finally:
+        if collecting:
+            gc.enable()
+
+
+@torch.no_grad()
+def compile_function(function: Callable[..., Any], arguments: list[Tensor]) -> Compiled:
+    """`function`, for tensors of the shapes of `arguments`. It may change them in place."""
+    # Tracing turns both passes into one plain graph. Handing that straight to the compiler saves
+    # the guards that `torch.compile` checks on every call, a tenth of a small step.
+    from torch import _inductor  # which takes a second, so only when it is needed
+
+    aten = torch.ops.aten
+    traced = make_fx(
+        lambda *tensors: function(*tensors),
+        decomposition_table={
+            aten.tanh.default: rational_tanh,
+            aten.addmm.default: _product_then_sum,
+        },
+        tracing_mode="fake",
+        _allow_non_fake_inputs=True,  # the frozen parameters
+    )(*arguments)
+    return _inductor.compile(traced, list(arguments), _OPTIONS)  # type: ignore[return-value]
+
+
+def differentiated(problem: Problem, share: float = 1.0) -> Callable[..., tuple[Tensor, Tensor]]:
+    """(flat weights, inputs, targets) ↦ the gradient and the value of `share` times their loss."""
     moving = {name: p for name, p in problem.model.named_parameters() if p.requires_grad}
 
-    def part(weights: Tensor, inputs: Tensor, targets: Tensor, share: float) -> Tensor:
+    def part(weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
         blocks = dict(zip(moving, unflatten(weights, list(moving.values())), strict=True))
         outputs = torch.func.functional_call(problem.model, blocks, (inputs,))
         return share * problem.criterion(outputs, targets).reshape(())
 
-    def compiled(inputs: Tensor, targets: Tensor, share: float) -> Callable[..., list[Tensor]]:
-        # Tracing turns both passes into one plain graph. Handing that straight to the compiler
-        # saves the guards that `torch.compile` checks on every call, a tenth of a small step.
-        from torch import _inductor  # which takes a second, so only when it is needed
+    return torch.func.grad_and_value(part)
 
-        traced = make_fx(
-            lambda w, x, y: torch.func.grad_and_value(part)(w, x, y, share),
-            decomposition_table={torch.ops.aten.tanh.default: rational_tanh},
-            tracing_mode="fake",
-            _allow_non_fake_inputs=True,  # the frozen parameters
-        )(weights, inputs, targets)
-        return _inductor.compile(traced, [weights, inputs, targets], _OPTIONS)  # type: ignore[return-value]
 
-    by_length: dict[int, Callable[..., list[Tensor]]] = {}
+def compile_gradient(problem: Problem, weights: Tensor) -> Callable[[], tuple[Tensor, Tensor]]:
+    """A function that gives the loss and its flat gradient at the current `weights`."""
+    by_length: dict[int, Compiled] = {}
 
     # Data that lie on another device are moved for each step, since they may not all fit.
     held = list(problem.chunks()) if problem.inputs.device == weights.device else None
@@ -82,8 +118,8 @@ def compile_gradient(problem: Problem, weights: Tensor) -> Callable[[], tuple[Te
         sums: list[Tensor] = []
         for inputs, targets, share in held or problem.chunks():
             if len(inputs) not in by_length:
-                with torch.no_grad():
-                    by_length[len(inputs)] = compiled(inputs, targets, share)
+                part = differentiated(problem, share)
+                by_length[len(inputs)] = compile_function(part, [weights, inputs, targets])
             terms = by_length[len(inputs)](weights, inputs, targets)
             sums = [a + b for a, b in zip(sums, terms, strict=True)] if sums else terms
         return sums[1], sums[0]

@@ -11,7 +11,7 @@ from nsdm_lib.core.hessian import trainable
 from nsdm_lib.core.norms import L2, flatten, total, unflatten
 from nsdm_lib.core.problem import Problem
 from nsdm_lib.core.rehearsal import rehearsal
-from nsdm_lib.core.sweeping.compiled import CompilationError, compile_gradient
+from nsdm_lib.core.sweeping.compiled import CompilationError, compile_gradient, compiling
 
 
 class Objective:
@@ -48,24 +48,26 @@ class Objective:
 
     @torch.enable_grad()
     def _eager(self) -> tuple[Tensor, Tensor]:
-        loss, gradient = self.weights.new_zeros(()), torch.zeros_like(self.weights)
+        sums: tuple[Tensor, ...] = ()
         for part in self.problem.parts():
             blocks = torch.autograd.grad(part, self.parameters, materialize_grads=True)
-            gradient += flatten([block.to_dense() for block in blocks])
-            loss += part.detach()
-        return loss, gradient
+            terms = part.detach(), flatten([b.to_dense() if b.is_sparse else b for b in blocks])
+            sums = tuple(map(torch.add, sums, terms)) if sums else terms
+        return sums[0].to(self.weights.dtype), sums[1]
 
     def compile(self) -> None:
         """Switch to compiled code, once it has given the gradient that the model itself gives."""
-        try:
+        with compiling():
             compiled = compile_gradient(self.problem, self.weights)
             found = compiled()[1]
-        except Exception as error:  # tracing runs the user's code, and can fail in any way
-            raise CompilationError(f"the model could not be compiled: {error}") from error
-        expected = self._eager()[1]
-        if not L2().norm([found - expected]) <= 1e-3 * L2().norm([expected]):
-            raise CompilationError("the compiled model gives another gradient; is it random?")
+        self.check_compiled(found)
         self.loss_and_gradient = compiled
+
+    def check_compiled(self, gradient: Tensor) -> None:
+        """Refuse compiled code that gave another `gradient` at `weights` than the model gives."""
+        expected = self._eager()[1]
+        if not L2().norm([gradient - expected]) <= 1e-3 * L2().norm([expected]):
+            raise CompilationError("the compiled model gives another gradient; is it random?")
 
     @torch.no_grad()
     def validation_loss(self) -> Tensor:

@@ -1,6 +1,9 @@
 """All that a sweep has computed so far, and the dataset that it amounts to."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -37,24 +40,8 @@ class Progress:
 
 def as_dataset(progress: Progress, problem: Problem) -> xr.Dataset:
     """The finished runs over (`lr`, `momentum`). Whatever follows a divergence is NaN."""
-    settings, count = progress.settings, len(progress.settings.momenta)
-    each = [
-        _one_run(state, rows, settings, problem.validation is not None)
-        for state, rows in progress.runs
-    ]
-    grid = [each[first : first + count] for first in range(0, len(each), count)]
-    runs = xr.combine_nested(grid, ["lr", "momentum"], data_vars="all")
-    runs = runs.transpose("lr", "momentum", ...)
-    return runs.assign_coords(lr=settings.lrs, momentum=settings.momenta).assign_attrs(
-        norm=settings.norm,
-        seed=settings.seed,
-        compiled=int(progress.arithmetic.compiled),
-        threads=progress.arithmetic.threads,
-        cpu_seconds=sum(state.cpu_seconds for state, _ in progress.runs),
-    )
-
-
-def _one_run(state: State, rows: Rows, settings: Settings, validated: bool) -> xr.Dataset:
+    settings, validated = progress.settings, problem.validation is not None
+    over, grid = ("lr", "momentum"), (len(settings.lrs), len(settings.momenta))
     steps, taus = settings.steps, np.array(settings.taus, dtype=int)
     probes = range(0, steps, settings.every) if settings.every else range(0)
     shapes: dict[str, tuple[int, ...]] = {
@@ -63,17 +50,37 @@ def _one_run(state: State, rows: Rows, settings: Settings, validated: bool) -> x
         **dict.fromkeys(["sharpness", "sharpness_converged"], (len(probes),)),
         **({"validation_loss": (len(probes),)} if validated else {}),
     }
-    measured = {name: np.full(shape, np.nan) for name, shape in shapes.items()}
-    for name, pieces in rows.items():
-        values = torch.cat(pieces).numpy()
-        measured[name][: len(values)] = values
-    run = diagnostics(measured, probes, state.lr, state.momentum)
-    run["sharpness_converged"] = run.sharpness_converged == 1
-    pairs = np.nan if state.diverged else steps - taus
-    displacement = state.tensors["displacement"].numpy() / pairs
-    run["displacement"] = xr.DataArray(displacement, {"tau": taus})
+    measured = {name: np.full(grid + shape, np.nan) for name, shape in shapes.items()}
+    for place, (_, rows) in zip(np.ndindex(grid), progress.runs, strict=True):
+        for name, pieces in rows.items():
+            values = torch.cat(pieces).numpy()
+            measured[name][place][: len(values)] = values
+    lr, momentum = (
+        xr.DataArray(settings.lrs, dims="lr"),
+        xr.DataArray(settings.momenta, dims=over[1]),
+    )
+    runs = diagnostics(measured, probes, lr, momentum, over)
+    runs["sharpness_converged"] = runs.sharpness_converged == 1
+
+    def each(value: Callable[[State], Any], *dims: str) -> xr.Variable:
+        values = np.array([value(state) for state, _ in progress.runs])
+        return xr.Variable(over + dims, values.reshape(grid + values.shape[1:]))
+
+    def final(name: str, state: State) -> float:
+        return np.nan if state.diverged else state.tensors[name].item()
+
+    runs["displacement"] = each(
+        lambda s: s.tensors["displacement"].numpy() / (np.nan if s.diverged else steps - taus),
+        "tau",
+    )
     for name in ["final_loss", *["final_validation_loss"] * validated]:
-        run[name] = np.nan if state.diverged else state.tensors[name].item()
-    run["diverged_at"] = float(state.step) if state.diverged else np.nan
-    run["weights"] = ("parameter", state.tensors["weights"].numpy())
-    return run
+        runs[name] = each(partial(final, name))
+    runs["diverged_at"] = each(lambda state: float(state.step) if state.diverged else np.nan)
+    runs["weights"] = each(lambda state: state.tensors["weights"].numpy(), "parameter")
+    return runs.assign_coords(tau=taus, lr=settings.lrs, momentum=settings.momenta).assign_attrs(
+        norm=settings.norm,
+        seed=settings.seed,
+        compiled=int(progress.arithmetic.compiled),
+        threads=progress.arithmetic.threads,
+        cpu_seconds=sum(state.cpu_seconds for state, _ in progress.runs),
+    )
