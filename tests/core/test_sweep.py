@@ -45,10 +45,13 @@ def plain_loop(problem, lr, beta, steps, norm):
     return model, *zip(*kept, strict=True)
 
 
+@pytest.mark.parametrize("compiled", [False, pytest.param(True, marks=needs_compiler)])
 @pytest.mark.parametrize("norm", ["l2", "linf", "spectral"])
-def test_every_variable_is_what_a_plain_loop_gives(norm):
+def test_every_variable_is_what_a_plain_loop_gives(norm, compiled):
     problem, lr, beta, steps = small(), 0.003, 0.7, 140
-    runs = sweep(problem, lr, [0, beta], steps, norm, 70, 3, taus=[1, 2, 75], keep_weights=True)
+    options = {"taus": [1, 2, 75], "keep_weights": True, "compiled": compiled}
+    with joblib.parallel_config(n_jobs=1):
+        runs = sweep(problem, lr, [0, beta], steps, norm, 70, 3, **options)
     run = runs.sel(momentum=beta)
     model, losses, thetas, gs, ms = plain_loop(problem, lr, beta, steps, norm)
     dual = Ball(gs[0], norm).dual
@@ -178,19 +181,28 @@ def test_sparse_embeddings_train_like_dense_ones():
     xr.testing.assert_allclose(runs(True), runs(False))
 
 
-def test_one_diverging_momentum_does_not_lose_the_others():
+@pytest.mark.parametrize("every", [10, 14])
+@pytest.mark.parametrize("compiled", [False, pytest.param(True, marks=needs_compiler)])
+def test_one_diverging_momentum_does_not_lose_the_others(compiled, every):
     model = nn.Linear(1, 1, bias=False)
     nn.init.constant_(model.weight, 3.0)
 
     def cliff(w, _):
         """A well at 1, and NaN below 0, where only heavy momentum carries the run."""
-        return ((w - 1) ** 2 + 0 * w.log()).sum()
+        return ((w - 1) ** 2 + 1e-30 * w.log()).sum()
 
-    problem = Problem(model, torch.ones(1, 1), torch.ones(1), cliff)
-    with pytest.warns(RuntimeWarning, match="momentum=0.99 diverged at step 28"):
-        runs = sweep(problem, 0.11, [0.99, 0], 100, every=10)
+    problem = Problem(
+        model, torch.ones(1, 1), torch.ones(1), cliff, (torch.ones(1, 1), torch.ones(1))
+    )
+    diverging = pytest.warns(RuntimeWarning, match="momentum=0.99 diverged at step 28")
+    with diverging, joblib.parallel_config(n_jobs=1):
+        runs = sweep(
+            problem, 0.11, [0.99, 0], 100, every=every, keep_weights=True, compiled=compiled
+        )
     lost, kept = runs.sel(momentum=0.99), runs.sel(momentum=0)
     assert lost.diverged_at == 28 == lost.loss.count() and lost.final_loss.isnull()
+    assert lost.weights.item() == pytest.approx(3 - 28 * 0.11, abs=1e-5)
+    assert lost.sharpness.count() == lost.validation_loss.count() == len(range(0, 28, every))
     assert kept.diverged_at.isnull() and kept.final_loss <= 0.11**2
 
 
@@ -216,6 +228,34 @@ def test_compiled_code_gives_the_same_run_with_frozen_layers_and_uneven_chunks()
     fast, slow = (sweep(problem, 0.01, [0.5], 20, every=10, compiled=c) for c in (True, False))
     assert (fast.compiled, slow.compiled) == (1, 0)
     xr.testing.assert_allclose(fast, slow, rtol=1e-3)
+
+
+@needs_compiler
+def test_pausing_a_compiled_run_changes_nothing():
+    settings = plan.checked_settings(0.003, [0.7], 140, "l2", 70, 3, [1, 2, 75], 0)
+    runner = Runner(Objective(small()), settings, plan.Arithmetic(True, 1, 64))
+    whole, paused = runner.advance(State(0.003, 0.7), seconds=1e9)[0], State(0.003, 0.7)
+    while paused.step < 140:
+        paused, _ = runner.advance(paused, seconds=0)
+        runner.advance(State(0.1, 0.0), seconds=0)  # another run takes its turn
+    torch.testing.assert_close(paused.tensors, whole.tensors, rtol=0, atol=0)
+
+
+@needs_compiler
+@pytest.mark.parametrize("chunk_size", [None, 5])
+@pytest.mark.parametrize("through_the_model", [True, False])
+def test_compiling_keeps_a_faint_penalty(through_the_model, chunk_size, monkeypatch):
+    def decayed(outputs, targets, held):
+        weight = held[0].weight if through_the_model else held
+        return nn.MSELoss()(outputs, targets) + 1e-5 * weight.square().sum()
+
+    problem = small(chunk_size=chunk_size)
+    held = problem.model if through_the_model else problem.model[0].weight
+    problem = replace(problem, criterion=partial(decayed, held=held))
+    monkeypatch.setattr(plan, "STEPS_WORTH_COMPILING", 1)
+    runs = sweep(problem, 0.05, [0.5], 20, every=0)
+    np.testing.assert_allclose(runs.loss[0], plain_loop(problem, 0.05, 0.5, 20, "l2")[1], 1e-9)
+    assert runs.compiled == through_the_model
 
 
 def test_a_model_that_cannot_be_compiled_runs_as_it_is(monkeypatch):

@@ -4,11 +4,12 @@ import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import reduce
+from operator import attrgetter
 from typing import Any
 
 import torch
 from numpy.polynomial import Polynomial
-from torch import Tensor
+from torch import Tensor, nn
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from nsdm_lib.core.norms import unflatten
@@ -77,7 +78,7 @@ def compiling() -> Iterator[None]:
 
 @torch.no_grad()
 def compile_function(function: Callable[..., Any], arguments: list[Tensor]) -> Compiled:
-    """`function`, for tensors of the shapes of `arguments`. It may change them in place."""
+    """`function`, for tensors like `arguments`, weights first. It may change them in place."""
     # Tracing turns both passes into one plain graph. Handing that straight to the compiler saves
     # the guards that `torch.compile` checks on every call, a tenth of a small step.
     from torch import _inductor  # which takes a second, so only when it is needed
@@ -92,17 +93,32 @@ def compile_function(function: Callable[..., Any], arguments: list[Tensor]) -> C
         tracing_mode="fake",
         _allow_non_fake_inputs=True,  # the frozen parameters
     )(*arguments)
+    constants = (attrgetter(node.target)(traced) for node in traced.graph.find_nodes(op="get_attr"))
+    storage = arguments[0].untyped_storage().data_ptr()
+    if any(isinstance(c, Tensor) and c.untyped_storage().data_ptr() == storage for c in constants):
+        raise ValueError("it reads a parameter by another route than its module")
     return _inductor.compile(traced, list(arguments), _OPTIONS)  # type: ignore[return-value]
+
+
+class _Loss(nn.Module):
+    """Model and criterion in one call, so that a penalty on the weights sees those being traced."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__()
+        self.model, self.criterion = problem.model, problem.criterion
+
+    def forward(self, inputs: Tensor, targets: Tensor) -> Tensor:
+        return self.criterion(self.model(inputs), targets).reshape(())
 
 
 def differentiated(problem: Problem, share: float = 1.0) -> Callable[..., tuple[Tensor, Tensor]]:
     """(flat weights, inputs, targets) ↦ the gradient and the value of `share` times their loss."""
-    moving = {name: p for name, p in problem.model.named_parameters() if p.requires_grad}
+    loss = _Loss(problem)
+    moving = {name: p for name, p in problem.model.named_parameters("model") if p.requires_grad}
 
     def part(weights: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
         blocks = dict(zip(moving, unflatten(weights, list(moving.values())), strict=True))
-        outputs = torch.func.functional_call(problem.model, blocks, (inputs,))
-        return share * problem.criterion(outputs, targets).reshape(())
+        return share * torch.func.functional_call(loss, blocks, (inputs, targets))
 
     return torch.func.grad_and_value(part)
 
