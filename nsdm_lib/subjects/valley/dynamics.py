@@ -17,6 +17,7 @@ Floats = NDArray[np.float64]
 
 # Orbits advanced side by side: enough to fill the vector units, few enough to stay in the cache.
 _LANES = 256
+_Z, _P, _Q, _RHO, _BETA, _TOTAL, _TOP = range(0, 7 * _LANES, _LANES)
 
 
 def square_root(x: Any) -> Any:
@@ -56,36 +57,47 @@ def record(z: Floats, p: Floats, q: Floats, speed: Floats, rho: Floats, beta: Fl
             )
 
 
-@numba.njit(cache=True, error_model="numpy", nogil=True)
 def advance(state: Floats, steps: int) -> tuple[Floats, Floats]:
     """Move each column (z, p, q, ρ, β) of `state` on in place; give its mean speed and top |z|."""
-    speed, amplitude = np.empty(state.shape[1]), np.empty(state.shape[1])
+    speed, amplitude = np.empty((2, state.shape[1]))
+    lanes = np.empty((7, _LANES))
     for first in range(0, state.shape[1], _LANES):
-        block = slice(first, first + _LANES)
-        # Fresh arrays cannot overlap, which lets the compiler vectorise the inner loop.
-        z, p, q = state[0, block].copy(), state[1, block].copy(), state[2, block].copy()
-        rho, beta = state[3, block].copy(), state[4, block].copy()
-        total, largest = np.zeros(len(z)), np.zeros(len(z))
-        for _ in range(steps):
-            for i in range(len(z)):
-                z[i], p[i], q[i], gained = step(z[i], p[i], q[i], rho[i], beta[i])
-                total[i] += gained
-                largest[i] = max(largest[i], abs(z[i]))
-        state[0, block], state[1, block], state[2, block] = z, p, q
-        speed[block], amplitude[block] = total / steps, largest
+        block, count = slice(first, first + _LANES), min(_LANES, state.shape[1] - first)
+        lanes[:5, :count], lanes[5:] = state[:, block], 0
+        _advance(lanes.ravel(), count, steps)
+        state[:3, block] = lanes[:3, :count]
+        speed[block], amplitude[block] = lanes[5, :count] / steps, lanes[6, :count]
     return speed, amplitude
 
 
-@numba.njit(cache=True, error_model="numpy", nogil=True)
 def first_return(state: Floats, radius: Floats, limit: int) -> Floats:
     """Follow each column (z, p, q, ρ, β) until it is back within `radius` of where it began.
 
     The rows of the result are the steps taken (0 if `limit` were too few), the distance left, and
     the mean speed and the largest |z| on the way.
     """
-    found = np.zeros((4, state.shape[1]))
-    for i in range(state.shape[1]):
-        z0, p0, q0, rho, beta = state[:, i]
+    _first_return(state, radius, limit, found := np.zeros((4, state.shape[1])))
+    return found
+
+
+# These loops only read and write single entries: numba takes seconds to compile whole-array code.
+@numba.njit(cache=True, error_model="numpy", nogil=True)
+def _advance(lanes: Floats, count: int, steps: int) -> None:
+    # `lanes` is flat: rows at a known distance cannot overlap, so the inner loop is vectorised.
+    for _ in range(steps):
+        for i in range(count):
+            z, p, q, gained = step(
+                lanes[_Z + i], lanes[_P + i], lanes[_Q + i], lanes[_RHO + i], lanes[_BETA + i]
+            )
+            lanes[_Z + i], lanes[_P + i], lanes[_Q + i] = z, p, q
+            lanes[_TOTAL + i] += gained
+            lanes[_TOP + i] = max(lanes[_TOP + i], abs(z))
+
+
+@numba.njit(cache=True, error_model="numpy", nogil=True)
+def _first_return(state: Floats, radius: Floats, limit: int, found: Floats) -> None:
+    for i in range(len(radius)):
+        z0, p0, q0, rho, beta = state[0, i], state[1, i], state[2, i], state[3, i], state[4, i]
         z, p, q, total, largest = z0, p0, q0, 0.0, 0.0
         for t in range(1, limit + 1):
             z, p, q, gained = step(z, p, q, rho, beta)
@@ -94,4 +106,3 @@ def first_return(state: Floats, radius: Floats, limit: int) -> Floats:
             if gap < radius[i]:
                 found[0, i], found[1, i], found[2, i], found[3, i] = t, gap, total / t, largest
                 break
-    return found
