@@ -35,7 +35,7 @@ from nsdm_lib import tail
 from nsdm_lib.core.ratios import square_wave_gain
 from nsdm_lib.presentation.claims import claim, reproduced
 from nsdm_lib.presentation.figures import mechanism as figures
-from nsdm_lib.presentation.markup import number_text
+from nsdm_lib.presentation.markup import spread
 from nsdm_lib.presentation.page import quote, show, table
 from nsdm_lib.presentation.proofs import identity, inequality
 from nsdm_lib.presentation.recorded import recorded_note
@@ -46,12 +46,6 @@ from nsdm_lib.subjects.speed_bounds import speed_law
 from nsdm_lib.subjects.stacking import over
 from nsdm_lib.subjects.trainer import Trainer, block_means
 from nsdm_lib.subjects.variants import averaged_in, filtered, nsd
-
-
-def spread(values, format=".1f"):
-    """The median, and in brackets the range."""
-    low, middle, high = (number_text(x, format) for x in np.quantile(values, [0, 0.5, 1]))
-    return f"{middle} ({low}{' to ' if low.startswith('−') else '–'}{high})"
 
 
 def final(loss):

@@ -26,6 +26,7 @@ from scipy import stats
 from nsdm_lib.presentation.cache import cached
 from nsdm_lib.presentation.claims import claim, reproduced
 from nsdm_lib.presentation.figures.resnet9 import NAMES, training_curves, two_updates
+from nsdm_lib.presentation.markup import spread
 from nsdm_lib.presentation.page import quote, show, table
 from nsdm_lib.presentation.proofs import identity
 from nsdm_lib.presentation.recorded import recorded_note
@@ -120,10 +121,6 @@ assert held_out.momentum > held_out.plain
 
 
 # %% tags=["hide-input"]
-def spread(values, format):
-    return f"{values.mean():{format}} ({values.min():{format}}–\u2060{values.max():{format}})"
-
-
 rows = {
     "epochs to a loss of 1": (escape, ".0f"),
     "final training loss": (final.training_loss, ".2f"),
@@ -133,7 +130,7 @@ rows = {
 table(
     ["", *NAMES.values()],
     [
-        [name, *(spread(values.sel(optimiser=method), format) for method in NAMES)]
+        [name, *(spread(values.sel(optimiser=method), format, np.mean) for method in NAMES)]
         for name, (values, format) in rows.items()
     ],
     caption="The recorded run: means over the seeds, with their range.",

@@ -33,6 +33,7 @@ from nsdm_lib import NSD, teacher_student
 from nsdm_lib.presentation.cache import cached
 from nsdm_lib.presentation.claims import claim, reproduced
 from nsdm_lib.presentation.figures import two_mechanisms as figures
+from nsdm_lib.presentation.markup import spread
 from nsdm_lib.presentation.page import quote, show, table
 from nsdm_lib.presentation.proofs import identity
 from nsdm_lib.presentation.recorded import recorded_note
@@ -212,10 +213,6 @@ show(
     "to several times at the full batch.",
 )
 recorded_note(recorded)
-
-
-def spread(values, format=".1f"):
-    return f"{values.median():{format}} ({values.min():{format}}–\u2060{values.max():{format}})"
 
 
 table(

@@ -3,7 +3,9 @@
 import base64
 import io
 import re
+from collections.abc import Callable
 from html import escape
+from typing import Any
 
 import numpy as np
 from markdown_it import MarkdownIt
@@ -11,6 +13,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.mathtext import MathTextParser
 from mdit_py_plugins.dollarmath import dollarmath_plugin
+from numpy.typing import ArrayLike
 from PIL import Image
 
 _PIXELS_PER_INCH = 108  # On the page, where a figure of the default width fills the column.
@@ -50,6 +53,14 @@ def number_text(value: object, format: str) -> str:
         f"{item:{format}}",
     )
     return text.replace("-", "−")
+
+
+def spread(values: ArrayLike, format: str = ".1f", centre: Callable[..., Any] = np.median) -> str:
+    """The median or another `centre` of `values`, and in brackets their range."""
+    array = np.asarray(values)
+    middle, low, high = (number_text(of(array), format) for of in (centre, np.min, np.max))
+    to = " to " if low.startswith("−") else "–\u2060"  # which keeps the range on one line
+    return f"{middle} ({low}{to}{high})"
 
 
 def image_uri(figure: Figure, dpi: float) -> str:

@@ -4,7 +4,7 @@ import torch
 from bs4 import BeautifulSoup
 
 from nsdm_lib.presentation import page
-from nsdm_lib.presentation.markup import inline_html, number_text
+from nsdm_lib.presentation.markup import inline_html, number_text, spread
 from nsdm_lib.presentation.style import panels
 
 MARKUP = '"><script>alert(1)</script>'
@@ -42,6 +42,11 @@ def test_numbers_are_set_as_in_print(value, format, text):
 def test_an_array_is_not_a_number():
     with pytest.raises(ValueError, match="one number"):
         number_text(np.ones(2), "")
+
+
+def test_a_spread_is_a_centre_and_a_range():
+    assert spread([9, 1, 2]) == "2.0 (1.0–\u20609.0)"
+    assert spread([9, -1, 1], ".0f", np.mean) == "3 (−1 to 9)"
 
 
 def test_mathematics_is_left_for_mathjax_and_the_rest_is_markdown():
