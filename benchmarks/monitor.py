@@ -11,7 +11,7 @@ from nsdm_lib import NSD, Monitor, Problem
 from nsdm_lib.subjects.resnets import resnet20
 from nsdm_lib.subjects.transformer import next_character, zen_of_python
 
-TURNS = 9
+TURNS = 31
 TARGET = 1 / 1.05
 
 
@@ -49,7 +49,7 @@ def rows() -> Iterator[Row]:
         images, labels = torch.randn(count, 3, side, side), torch.randint(10, [count])
         problem = Problem(resnet20(), images, labels, cross_entropy)
         yield row(f"ResNet-20, {count} images of {side}×{side}{mark}", problem, "l2", calls)
-    yield row("transformer of width 24", next_character(zen_of_python()), "l2", 40)
+    yield row("transformer of width 24", next_character(zen_of_python()), "l2", 39)  # 3 batches
     larger = next_character(zen_of_python() * 4, width=48, depth=2)
     for norm in ("l2", "spectral"):
-        yield row("transformer of width 48", larger, norm, 5)
+        yield row("transformer of width 48", larger, norm, 4)

@@ -76,7 +76,7 @@ def frank_wolfe(
 
 
 def rows() -> Iterator[Row]:
-    problems = networks(torch.nn.GELU)  # curvlinops cannot differentiate SiLU twice
+    problems = networks()
     for name, problem in problems.items():
         run = snapshots(problem, "l2")
         ways = [partial(with_eigsh, run, vectors) for vectors in (20, 6)]

@@ -14,6 +14,8 @@ import xarray as xr
 from torch import nn
 
 from nsdm_lib import NSD, Monitor, Problem, sweep
+from nsdm_lib.core.monitoring import gradients as recent
+from nsdm_lib.core.monitoring.gradients import PIECE
 
 CURVATURES = torch.tensor([3.0, 1.0, 2.0, 0.5])
 EQUATION_1 = {"momentum_norm", "buffer_ratio", "sharpness_ratio", "stability_ratio"}
@@ -60,7 +62,8 @@ def test_history_is_a_sweeps_run(norm):
 
 @pytest.mark.parametrize(("norm", "order"), [("l2", 2), ("linf", 1)])
 def test_norms_of_a_model_that_is_measured_in_pieces(norm, order):
-    model, gradients = nn.ParameterList([torch.zeros(300_001)]), torch.randn(2, 300_001)
+    size = 2 * PIECE + 1
+    model, gradients = nn.ParameterList([torch.zeros(size)]), torch.randn(2, size)
     optimizer = torch.optim.SGD(model.parameters())
     monitor = Monitor(model, optimizer, norm=norm)
     for model[0].grad in gradients:
@@ -68,6 +71,43 @@ def test_norms_of_a_model_that_is_measured_in_pieces(norm, order):
     first, second = gradients.double()
     expected = (second - first).norm(order) / (first.norm(order) + second.norm(order))
     assert_close(monitor.latest["flip_ratio"], expected, 1e-6)
+
+
+@pytest.mark.parametrize("size", [5, 20_000, 70_000])
+@pytest.mark.parametrize("read_every", [1, 7, 100])
+def test_norms_do_not_depend_on_when_they_are_read(size, read_every):
+    gradients = torch.randn(70, size, generator=torch.Generator().manual_seed(0))
+    model = nn.ParameterList([torch.zeros(size)])
+    optimizer, buffers = NSD(model.parameters(), 0.1, 0.5), []
+    with Monitor(model, optimizer, max_lag=3) as monitor:
+        for step, model[0].grad in enumerate(gradients, 1):
+            optimizer.step()
+            buffers.append(optimizer.state[model[0]]["momentum_buffer"].double().norm())
+            if step % read_every == 0:
+                assert monitor.latest["step"] == step - 1
+    run, g = monitor.history(), gradients.double()
+    assert_close([run.gradient_norm, run.momentum_norm], [g.norm(dim=1), buffers], 1e-6)
+    for lag in (1, 2, 3):
+        flips = (g[lag:] - g[:-lag]).norm(dim=1) / (g[lag:].norm(dim=1) + g[:-lag].norm(dim=1))
+        assert_close(run.flip_ratio.sel(lag=lag), [math.nan] * lag + flips.tolist(), 1e-6)
+
+
+def test_an_interrupt_while_measuring_loses_no_step(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    def history(interrupted):
+        model, loss = bowl()
+        monitor = Monitor(model, optimizer := NSD(model.parameters(), 0.1, 0.5))
+        train(loss, [optimizer], recent.LONGEST_BATCH - 1)
+        if interrupted:
+            with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+                patch.setattr(recent, "lagged_distances", interrupt)
+                train(loss, [optimizer], 1)
+        train(loss, [optimizer], 10 - interrupted)
+        return monitor.history()
+
+    xr.testing.assert_equal(history(True), history(False))
 
 
 def test_latest_is_the_end_of_the_history_and_both_can_be_saved(tmp_path):
@@ -276,8 +316,8 @@ def test_detaching_keeps_the_history_and_lets_go():
     assert held() is None
 
 
-def test_memory_is_the_stated_number_of_copies():
-    size = 1237
+@pytest.mark.parametrize(("size", "spare"), [(1237, 2**20), (40_007, 2**20), (70_001, 0)])
+def test_memory_is_the_stated_number_of_copies(size, spare):
     model = nn.ParameterList([torch.ones(size - 1), torch.ones(1)])
     optimizer = torch.optim.SGD(model.parameters(), 0.01)
 
@@ -290,7 +330,7 @@ def test_memory_is_the_stated_number_of_copies():
 
     Monitor(model, optimizer, loss, every=2, max_lag=3)
     train(loss, [optimizer], 11)
-    assert copies() == 3 + 2
+    assert 0 <= (copies() - (3 + 2)) * 4 * size <= spare
 
 
 @pytest.mark.parametrize(

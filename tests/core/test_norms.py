@@ -62,6 +62,15 @@ def test_polar_factor_is_scipys_even_when_ill_conditioned(shape, dtype, error):
     np.testing.assert_allclose(found, expected, atol=error)
 
 
+@pytest.mark.parametrize("size", [1, 300, 2**14 + 1, 2**16])
+@pytest.mark.parametrize("scale", [0, 1e-40, 1e-20, 1e-11, 1, 1e9, 1e30])
+def test_rows_have_their_own_lengths_at_any_scale(size, scale):
+    rows = torch.randn(3, size, generator=torch.Generator().manual_seed(0))
+    rows[1] *= scale
+    expected = rows.double().norm(dim=1).float()
+    torch.testing.assert_close(FlatBall([rows[0]], "l2").duals(rows), expected, rtol=1e-6, atol=0)
+
+
 def test_euclidean_norm_keeps_its_digits_on_a_long_vector():
     v = [torch.full((10**7,), 0.3)]
     assert Ball(v, "l2").norm(v).item() == pytest.approx(0.3 * 10**3.5, rel=1e-6)

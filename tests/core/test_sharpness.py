@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.linalg import hadamard
 from torch import nn
 
 from nsdm_lib import NSD, sharpness, teacher_student
@@ -119,6 +120,17 @@ def test_spectral_of_a_rank_one_hessian_is_the_squared_nuclear_norm():
     a = symmetric(6, 3)[:4]
     found = sharpness(*quadratic(torch.outer(a.flatten(), a.flatten()), a.shape), "spectral")
     assert found.value == pytest.approx(torch.linalg.matrix_norm(a, "nuc").item() ** 2)
+
+
+@given(seed=st.integers(0, 9999))
+def test_a_warm_sign_search_finds_the_best_of_many_local_maxima(seed):
+    # Each of ten orthogonal corners is a local maximum, and the last is 5% above the others.
+    generator = torch.Generator().manual_seed(seed)
+    corners = torch.tensor(hadamard(1024)).float()[torch.randperm(1024, generator=generator)[:10]]
+    heights = torch.tensor([1.0] * 9 + [1.05]) - 0.01 * torch.rand(10, generator=generator)
+    model, loss = quadratic(corners.T * heights @ corners)
+    found = sharpness(model, loss, "linf", start=corners[0])
+    assert found.value >= 0.9999 * heights[-1] * 1024**2
 
 
 def test_a_warm_start_leaves_a_poor_local_maximum():

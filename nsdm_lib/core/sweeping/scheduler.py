@@ -65,7 +65,7 @@ def rounds(problem: Problem, progress: Progress, longest: float) -> Iterator[Non
             if workers > 1 and (taken := work - sum(left)):
                 spread |= spent * sum(left) / taken > SECONDS_WORTH_PROCESSES
             behind = sorted((i for i, steps in enumerate(left) if steps), key=lambda i: -left[i])
-            seconds = min(longest, max(SHORTEST_ROUND, spent / 30))
+            seconds = min(longest, max(SHORTEST_ROUND, spent / 12))
             due = behind[: workers if spread else 1]
             tasks = {i: (*plan, progress.runs[i][0], seconds) for i in due}
             if spread:

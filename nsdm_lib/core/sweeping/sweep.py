@@ -58,7 +58,7 @@ def sweep(
         taus: The lags of `displacement`, 1 to 16 by default. Those from `steps` up are left out.
             Each run holds `max(taus)` copies of the weights.
         seed: The seed of any randomness in the model, such as dropout.
-        compiled: Whether to compile the gradient. By default a long sweep on the CPU does, if it
+        compiled: Whether to compile the steps. By default a long sweep on the CPU does, if it
             can. A resumed sweep goes on as it began.
         keep_weights: Add `weights`, the trainable parameters at the end, as one vector.
         progress: Show a progress bar, unless the environment sets `TQDM_DISABLE`.
