@@ -15,10 +15,10 @@ from nsdm_lib.core.norms import (
     flatten,
     largest,
     lengths,
-    ordinary_length,
     total,
     unflatten,
 )
+from nsdm_lib.core.ordinary import ordinary_length
 
 
 def working_dtype(dtype: torch.dtype) -> torch.dtype:

@@ -4,26 +4,20 @@ A point of parameter space is a list of tensors, its blocks. The oracle answers 
 point u of the unit ball that makes ⟨v, u⟩ least, so that ⟨v, oracle(v)⟩ = −dual(v).
 """
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
 import torch
 from torch import Tensor
-from torch.linalg import vector_norm
 
+from nsdm_lib.core.ordinary import ordinary_length, ordinary_lengths
 from nsdm_lib.core.polar import polar_factor
 
 Blocks = Sequence[Tensor]
 
 #: The entries that a processor's cache holds. Below this, a call costs more than its arithmetic.
 CACHED_ENTRIES = 2**17
-#: So few entries that copying them costs less than a call.
-FEW_ENTRIES = 2**14
-SHORT_ROW = 256
-#: Between these lengths, no square overflows in single precision, and none that matters underflows.
-SHORTEST, LONGEST = 1e-12, 1e12
 
 
 def total(values: Iterable[Tensor]) -> Tensor:
@@ -45,40 +39,6 @@ def unflatten(vector: Tensor, like: Blocks) -> list[Tensor]:
     """Views of `vector` in the shapes of `like`."""
     pairs = zip(vector.split_with_sizes([block.numel() for block in like]), like, strict=True)
     return [piece if block.ndim == 1 else piece.view_as(block) for piece, block in pairs]
-
-
-def _plain_lengths(rows: Tensor) -> Tensor:
-    """√Σ vᵢ² along the last dimension, with no care for overflow or underflow."""
-    # `sum` adds in a cascade. `vector_norm` makes no copy, but loses digits on a long row.
-    if (size := rows.shape[-1]) <= FEW_ENTRIES:
-        return rows.mul(rows).sum(-1).sqrt_()
-    parts = vector_norm(rows.unfold(-1, SHORT_ROW, SHORT_ROW), dim=-1)
-    return _plain_lengths(torch.cat([parts, rows[..., size - size % SHORT_ROW :]], -1))
-
-
-def _readable(tensor: Tensor) -> bool:
-    """Whether its values can be looked at for free: on the CPU, and neither traced nor batched."""
-    return tensor.is_cpu and type(tensor) is Tensor and torch.func.debug_unwrap(tensor) is tensor
-
-
-def ordinary_length(v: Blocks) -> float | None:
-    """√Σ vᵢ² in one pass, or None if that cannot be looked at or cannot be trusted."""
-    if not all(map(_readable, v)):
-        return None
-    pieces = [block.flatten() for block in v if block.numel() > FEW_ENTRIES]
-    if small := [block for block in v if block.numel() <= FEW_ENTRIES]:
-        pieces.append(flatten(small) if len(small) > 1 else small[0].flatten())
-    length = math.hypot(*(_plain_lengths(piece).item() for piece in pieces))
-    return length if SHORTEST < length < LONGEST else None
-
-
-def lengths(rows: Tensor) -> Tensor:
-    """The Euclidean norm of each row of a matrix."""
-    if _readable(rows):
-        found = _plain_lengths(rows)
-        if found.min().item() > SHORTEST and found.max().item() < LONGEST:
-            return found
-    return torch.vmap(L2().norm)([rows])
 
 
 def _wide_length(v: Blocks) -> Tensor | None:
@@ -129,6 +89,12 @@ class L2:
         _, scaled = _rescaled(v)
         divisor = -_length(scaled).clamp_min(torch.finfo(v[0].dtype).tiny)
         return [block.div_(divisor) for block in scaled]
+
+
+def lengths(rows: Tensor) -> Tensor:
+    """The Euclidean norm of each row of a matrix."""
+    found = ordinary_lengths(rows)
+    return torch.vmap(L2().norm)([rows]) if found is None else found
 
 
 @dataclass(frozen=True)

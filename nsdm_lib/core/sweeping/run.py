@@ -63,7 +63,7 @@ class Runner:
         if arithmetic.compiled:
             problem, device = objective.problem, objective.weights.device
             with isolated(device, arithmetic.threads):
-                # The compiler has no decompositions, and a large step does not feel its calls.
+                # Singular values compile badly, and a large step does not feel its calls.
                 if self.stepper.ball.shapeless and arithmetic.block > 1 and not problem.chunked:
                     self.stepper = CompiledStepper(objective, settings, self._blank())
                 else:
