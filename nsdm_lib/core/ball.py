@@ -1,6 +1,6 @@
 """The unit ball of a model's parameters, which may each have a norm of their own."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import torch
 from torch import Tensor
@@ -9,6 +9,7 @@ from nsdm_lib.core.norms import (
     L2,
     NORMS,
     Blocks,
+    Linf,
     Norm,
     Spectral,
     check_norm,
@@ -62,10 +63,15 @@ class Ball:
         return answer
 
     def scaled_oracle(self, v: Blocks) -> Iterator[tuple[int, Tensor, float]]:
-        """`oracle` as (index, block, factor). The Euclidean one is v itself, and needs no copy."""
+        """`oracle` as (index, block, factor), so that a step need not copy all of v at once."""
         for norm, part in self._parts(v):
-            length = ordinary_length(part) if isinstance(norm, L2) else None
-            blocks, factor = (part, -1 / length) if length else (norm.oracle(part), 1.0)
+            blocks: Iterable[Tensor]
+            if isinstance(norm, L2) and (length := ordinary_length(part)):
+                blocks, factor = part, -1 / length
+            elif isinstance(norm, Linf):
+                blocks, factor = map(torch.sign, part), -1.0
+            else:
+                blocks, factor = norm.oracle(part), 1.0
             for index, block in zip(self.factors[norm], blocks, strict=True):
                 yield index, block, factor
 
