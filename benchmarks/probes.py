@@ -92,4 +92,5 @@ def rows() -> Iterator[Row]:
             shares = own / theirs  # Both are lower bounds, so more is better.
             assert shares.min() > 0.9 and shares.max() < 2, shares
             work = f"`sharpness`, {norm}; {shares.min():.1%} to {shares.max():.1%} of their value"
+            work += " (99% **missed**)" if shares.min() < 0.99 else ""
             yield Row(work, name, f"Frank–Wolfe, {paper[1]}×{paper[2]}", *seconds, 3)

@@ -10,7 +10,7 @@ from torch.optim import Adam, Muon, Optimizer
 from benchmarks.probes import polar
 from benchmarks.timing import Row, in_turns
 from nsdm_lib import NSD
-from nsdm_lib.subjects.resnets import resnet20
+from nsdm_lib.subjects.resnets import resnet9
 from nsdm_lib.subjects.transformer import CharacterTransformer
 
 
@@ -66,7 +66,7 @@ def rows() -> Iterator[Row]:
     for name, build, calls in (
         ("transformer", lambda: CharacterTransformer(2, 2, 20, 2), 200),
         ("transformer", lambda: CharacterTransformer(2, 2, 1024, 8), 1),
-        ("ResNet-20*", resnet20, 30),
+        ("ResNet-9*", lambda: resnet9(width=24), 20),
     ):
         yield from beside_adam(name, with_gradients(build().parameters()), calls)
     for width, mark, calls in ((24, "", 30), (256, "", 1), (90, "*", 3)):

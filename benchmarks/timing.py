@@ -54,7 +54,7 @@ def fastest(ways: Sequence[Work], calls: int = 1) -> tuple[Work, int]:
     """The fastest way to do some work, and its best number of PyTorch's threads."""
     timed(ways[0])  # the first call imports and allocates
     choices = product(ways, {1, len(CORES)})
-    return min(choices, key=lambda choice: timed(choice[0], calls, choice[1])[0])
+    return min(choices, key=lambda c: min(timed(c[0], calls, c[1])[0] for _ in range(2)))
 
 
 def in_turns(
@@ -62,7 +62,12 @@ def in_turns(
 ) -> tuple[list[list[float]], list[Any]]:
     """Each side's seconds in each turn, and its result. The peer takes its fastest way."""
     sides = [fastest([ours], calls), fastest(theirs, calls)]
-    times = [[timed(work, calls, threads) for work, threads in sides] for _ in range(turns)]
+
+    def rested(work: Work, threads: int) -> tuple[float, Any]:
+        time.sleep(0.3)  # The other side's idle threads spin for a while, and would take a core.
+        return timed(work, calls, threads)
+
+    times = [[rested(*side) for side in sides] for _ in range(turns)]
     seconds = [[turn[side][0] for turn in times] for side in (0, 1)]
     return seconds, [result for _, result in times[-1]]
 
