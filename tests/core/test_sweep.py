@@ -327,3 +327,16 @@ def test_teacher_student_is_the_papers_network_and_keeps_to_its_seed():
     assert sum(p.numel() for p in few.model.parameters()) == 1633
     torch.testing.assert_close(few.model.state_dict(), more.model.state_dict())
     assert few.loss() == teacher_student(32).loss() != other.loss()
+
+
+def test_a_loss_that_is_a_view_of_the_weights_keeps_each_steps_value():
+    class Height(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.weight = nn.Parameter(torch.ones(1))
+
+        def forward(self, _):
+            return self.weight
+
+    problem = Problem(Height(), torch.ones(1), torch.ones(1), lambda w, _: w[0])
+    np.testing.assert_allclose(sweep(problem, 0.25, [0], 3, every=0).loss[0], [1, 0.75, 0.5])

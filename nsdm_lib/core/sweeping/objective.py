@@ -51,9 +51,10 @@ class Objective:
         sums: tuple[Tensor, ...] = ()
         for part in self.problem.parts():
             blocks = torch.autograd.grad(part, self.parameters, materialize_grads=True)
-            terms = part.detach(), flatten([b.to_dense() if b.is_sparse else b for b in blocks])
+            terms = part.detach(), flatten([block.to_dense() for block in blocks])
             sums = tuple(map(torch.add, sums, terms)) if sums else terms
-        return sums[0].to(self.weights.dtype), sums[1]
+        # The loss is copied, since it may be a view of the weights.
+        return sums[0].to(self.weights.dtype, copy=True), sums[1]
 
     def compile(self) -> None:
         """Switch to compiled code, once it has given the gradient that the model itself gives."""
