@@ -31,14 +31,14 @@ def top_eigenpair(product: Product, start: Tensor, tolerance: float, max_product
     """
     basis = start.new_empty(BASIS, len(start))
     projected = torch.zeros(BASIS, BASIS, dtype=torch.float64)
-    rest, length, size = start, L2().length([start]), 0
+    rest, length, size = start, L2().norm([start]).item(), 0
     for products in range(1, max_products + 1):
         basis[size] = rest / length
         rest, column = orthogonalised(product(basis[size]), basis[: size + 1])
         projected[size, : size + 1] = column  # `eigh` reads the lower triangle
         size += 1
         values, vectors = torch.linalg.eigh(projected[:size, :size])
-        spectrum, length = values.tolist(), L2().length([rest])
+        spectrum, length = values.tolist(), L2().norm([rest]).item()
         value = spectrum[-1]
         rounding = 10 * torch.finfo(start.dtype).eps * max(value, -spectrum[0])
         residual = length * abs(vectors[-1, -1].item())

@@ -47,7 +47,7 @@ def _wide_length(v: Blocks) -> Tensor | None:
     None for other types, and off the CPU, where double precision is slow or missing.
     """
     if all(block.is_cpu and block.dtype == torch.float32 for block in v):
-        return _length([block.double() for block in v])
+        return _length(block.double() for block in v)
     return None
 
 
@@ -57,7 +57,8 @@ def _rescaled(v: Blocks) -> tuple[Tensor, list[Tensor]]:
     return scale, [block / scale for block in v]
 
 
-def _length(v: Blocks) -> Tensor:
+def _length(v: Iterable[Tensor]) -> Tensor:
+    # `sum` adds in a cascade; `vector_norm` loses digits on a large single-precision tensor.
     return total(block.square().sum() for block in v).sqrt()
 
 
@@ -75,10 +76,6 @@ class L2:
         return scale * _length(scaled)
 
     dual = norm
-
-    def length(self, v: Blocks) -> float:
-        """`norm`, as a number."""
-        return ordinary_length(v) or self.norm(v).item()
 
     def oracle(self, v: Blocks) -> list[Tensor]:
         """−v/‖v‖₂, and 0 for v = 0."""

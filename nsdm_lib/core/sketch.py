@@ -36,10 +36,10 @@ def _root(product: Product, start: Tensor) -> Tensor:
     projected = torch.zeros(len(basis), len(basis), dtype=torch.float64)
     rest, least = start, 0.0
     for row in range(len(basis)):
-        if (length := L2().length([rest])) <= least:  # the basis holds all that H can reach
+        if (length := L2().norm([rest]).item()) <= least:  # the basis holds all that H can reach
             break
         image = product(torch.div(rest, length, out=basis[row]))
-        least = 10 * torch.finfo(start.dtype).eps * L2().length([image])
+        least = 10 * torch.finfo(start.dtype).eps * L2().norm([image]).item()
         rest, projected[row, : row + 1] = orthogonalised(image, basis[: row + 1])
     values, vectors = torch.linalg.eigh(projected)
     upward = values > 0

@@ -15,7 +15,6 @@ from torch import nn
 
 from nsdm_lib import NSD, Monitor, Problem, sweep
 from nsdm_lib.core.monitoring import gradients as recent
-from nsdm_lib.core.monitoring.gradients import PIECE
 
 CURVATURES = torch.tensor([3.0, 1.0, 2.0, 0.5])
 EQUATION_1 = {"momentum_norm", "buffer_ratio", "sharpness_ratio", "stability_ratio"}
@@ -62,7 +61,7 @@ def test_history_is_a_sweeps_run(norm):
 
 @pytest.mark.parametrize(("norm", "order"), [("l2", 2), ("linf", 1)])
 def test_norms_of_a_model_that_is_measured_in_pieces(norm, order):
-    size = 2 * PIECE + 1
+    size = 2 * recent.PIECE + 1
     model, gradients = nn.ParameterList([torch.zeros(size)]), torch.randn(2, size)
     optimizer = torch.optim.SGD(model.parameters())
     monitor = Monitor(model, optimizer, norm=norm)

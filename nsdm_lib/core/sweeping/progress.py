@@ -55,10 +55,8 @@ def as_dataset(progress: Progress, problem: Problem) -> xr.Dataset:
         for name, pieces in rows.items():
             values = torch.cat(pieces).numpy()
             measured[name][place][: len(values)] = values
-    lr, momentum = (
-        xr.DataArray(settings.lrs, dims="lr"),
-        xr.DataArray(settings.momenta, dims=over[1]),
-    )
+    lr = xr.DataArray(settings.lrs, dims="lr")
+    momentum = xr.DataArray(settings.momenta, dims="momentum")
     runs = diagnostics(measured, probes, lr, momentum, over)
     runs["sharpness_converged"] = runs.sharpness_converged == 1
 

@@ -44,9 +44,9 @@ class Stepper:
             self._update(weights, buffer, gradient, lr, momentum)
             taken.append((loss, position, gradient, buffer.clone()))
         if taken:
-            losses, *vectors = map(torch.stack, zip(*taken, strict=True))
+            columns = map(torch.stack, zip(*taken, strict=True))
             numbers = torch.arange(len(taken), device=weights.device) + steps.start
-            yield _named(self._measure(tensors, numbers, losses, *vectors))
+            yield _named(self._measure(tensors, numbers, *columns))
 
     def _probed(self, step: int) -> bool:
         return bool(self.settings.every) and step % self.settings.every == 0
@@ -57,9 +57,17 @@ class Stepper:
         theta, m, g = map(self.ball.blocks, (weights, buffer, gradient))
         nsd_step(theta, m, g, [lr] * len(m), [momentum] * len(m), self.ball.ball)
 
-    def _measure(self, tensors: Tensors, steps: Tensor, losses: Tensor, *vectors: Tensor) -> Tensor:
+    def _measure(
+        self,
+        tensors: Tensors,
+        steps: Tensor,
+        losses: Tensor,
+        positions: Tensor,
+        gradients: Tensor,
+        buffers: Tensor,
+    ) -> Tensor:
         """A row for each step, from its position, gradient and buffer. Adds to `displacement`."""
-        (positions, gradients, buffers), duals = vectors, self.ball.duals
+        duals = self.ball.duals
         for name, new in (("past_weights", positions), ("past_gradients", gradients)):
             tensors[name].index_copy_(0, steps % len(tensors[name]), new)
         if taus := self.settings.taus:
