@@ -6,7 +6,9 @@
 # make picture   redraw the README's picture
 # make clean     delete the site and all stored computations
 
+# Any Python that has pip. It installs uv, which finds or fetches the one in .python-version.
 PYTHON ?= python3
+UV := .uv/bin/uv
 BIN := .venv/bin
 INSTALLED := .venv/installed
 PEERS := _build/peers
@@ -47,8 +49,9 @@ nbval/%: $(INSTALLED)
 browser: book $(LAB_SETTINGS)
 	$(BIN)/pytest tests/site
 
+# Given a file alone, JupyterLab would serve only that file's folder.
 lab: $(LAB_SETTINGS)
-	$(BIN)/jupyter lab book/index.md
+	$(BIN)/jupyter lab --ServerApp.root_dir=. --LabApp.default_url=/lab/tree/book/index.md
 
 page: $(INSTALLED)
 	@test -f "$(PAGE)" || { echo "Name a page, as in: make page PAGE=notebooks/speed_law.py"; exit 1; }
@@ -65,16 +68,25 @@ picture: $(INSTALLED)
 clean:
 	rm -rf _build
 
-$(INSTALLED): requirements.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
-	  echo "The book needs Python 3.11 or newer, and $(PYTHON) is not. Name one: make PYTHON=python3.11 $(MAKECMDGOALS)"; exit 1; }
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --requirement requirements.txt --editable ".[book]"
+# From another folder, because pyenv would obey .python-version here, and may not have that Python.
+$(UV): requirements.txt
+	cd / && $(PYTHON) -m venv --clear "$(CURDIR)/.uv"
+	.uv/bin/pip install --quiet --constraint requirements.txt uv
+
+# An environment that is missing, broken or of another Python is made again.
+ifneq ($(shell $(BIN)/python --version 2>/dev/null | cut -d. -f1,2),Python $(shell cat .python-version))
+.PHONY: .venv/pyvenv.cfg
+endif
+.venv/pyvenv.cfg: | $(UV)
+	$(UV) venv --clear .venv
+
+$(INSTALLED): requirements.txt pyproject.toml .venv/pyvenv.cfg | $(UV)
+	$(UV) pip install --python .venv --requirement requirements.txt --editable ".[book]"
 	touch $@
 
-$(PEERS)/installed: benchmarks/requirements.txt | $(INSTALLED)
+$(PEERS)/installed: benchmarks/requirements.txt $(INSTALLED)
 	rm -rf $(PEERS)
-	$(BIN)/python -m pip install --quiet --no-deps --target $(PEERS) --requirement $<
+	$(UV) pip install --python .venv --quiet --no-deps --target $(PEERS) --requirement $<
 	touch $@
 
 $(LAB_SETTINGS): book/jupyterlab.json $(INSTALLED)

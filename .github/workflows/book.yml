@@ -21,21 +21,17 @@ jobs:
     permissions:
       contents: read
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
-      # PyPI's build for Linux brings gigabytes of CUDA. `make` keeps the one that it finds.
-      - name: Install PyTorch's CPU build
-        run: |
-          python -m venv .venv
-          .venv/bin/pip install --no-deps --constraint requirements.txt torch \
-            --index-url https://download.pytorch.org/whl/cpu
+          python-version-file: .python-version
       - name: Test and build the book
         run: .ci/run
-      - uses: actions/upload-pages-artifact@v4
+        env:
+          UV_TORCH_BACKEND: cpu  # The default build for Linux brings gigabytes of CUDA.
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html
 
@@ -52,4 +48,4 @@ jobs:
       url: ${{ steps.deployment.outputs.page_url }}
     steps:
       - id: deployment
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
