@@ -20,7 +20,7 @@ from torch import nn
 from nsdm_lib import CheckpointError, Problem, sweep
 from nsdm_lib.core.sweeping import checkpoint, folder, scheduler
 
-STORED = Path(__file__).parent / "stored_sweep"
+STORED = Path(__file__).parents[1] / "stored/first_sweep"
 SETTINGS = {"lr": 0.05, "momenta": [0, 0.9], "steps": 640, "every": 100, "progress": False}
 
 
