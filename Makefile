@@ -1,4 +1,5 @@
 # make book      build the site in _build/html
+#                FULL=1 first recomputes the long sweeps, in _build/results, and builds from those
 # make test      run every check: lint, unit, nbval and browser, which are targets too
 # make lab       open the chapters in JupyterLab
 # make page PAGE=notebooks/speed_law.py     build one page alone, in _build/pages
@@ -14,6 +15,8 @@ INSTALLED := .venv/installed
 PEERS := _build/peers
 LAB_SETTINGS := .venv/etc/jupyter/labconfig/default_setting_overrides.json
 NOTEBOOKS = $(wildcard notebooks/*.py) $(shell grep -rl --include='*.md' '^kernelspec' book)
+SWEEPS := edge_of_stability-book edge_of_stability-small_step signum_muon-book resnet20-digits
+COMPUTING = $(shell find nsdm_lib nsdm_book/subjects -name '*.py')
 PREVIEW = _build/pages/$(basename $(notdir $(PAGE)))
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
@@ -28,6 +31,14 @@ book page nbval: export TQDM_DISABLE := 1
 book: $(INSTALLED)
 	$(BIN)/jupyter-book build . --warningiserror --keep-going || { rm -rf _build/.doctrees; exit 1; }
 
+ifeq ($(FULL),1)
+export NSDM_RESULTS := $(CURDIR)/_build/results
+book: $(SWEEPS:%=_build/results/%.nc)
+endif
+
+_build/results/%.nc: $(COMPUTING) $(INSTALLED)
+	$(BIN)/nsdm record $(subst -, --scale ,$*) --out $(@D) --overwrite
+
 test: lint unit nbval browser
 
 lint: $(INSTALLED)
@@ -36,7 +47,7 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 
 unit: $(INSTALLED)
-	$(BIN)/pytest --doctest-modules nsdm_lib tests --ignore=tests/site
+	$(BIN)/pytest --doctest-modules nsdm_lib nsdm_book tests --ignore=tests/site
 
 nbval: $(INSTALLED)
 	$(MAKE) --no-print-directory --jobs=$(JOBS) $(NOTEBOOKS:%=nbval/%)
@@ -63,7 +74,7 @@ bench: $(INSTALLED) $(PEERS)/installed
 	@PYTHONPATH=$(CURDIR):$(CURDIR)/$(PEERS) $(BIN)/python -m benchmarks $(ONLY)
 
 picture: $(INSTALLED)
-	$(BIN)/python -c "from nsdm_lib.presentation.figures.opening import race; race(8, 0.7).savefig('book/opening.png', dpi=130)"
+	$(BIN)/python -c "from nsdm_book.presentation.figures.opening import race; race(8, 0.7).savefig('book/opening.png', dpi=130)"
 
 clean:
 	rm -rf _build

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks.timing import Row, Work, empty_caches, timed
-from nsdm_lib.subjects import valley
-from nsdm_lib.subjects.pca import CovarianceStream, Stream, simulate
+from nsdm_book.subjects import valley
+from nsdm_book.subjects.pca import CovarianceStream, Stream, simulate
 
 VALLEY_STEPS, TURNS = 4096, 3
 LR, MOMENTUM = 2e-4, 0.9

@@ -7,9 +7,9 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from benchmarks.timing import Row, Work, fastest, timed
+from nsdm_book.subjects.resnets import resnet20
+from nsdm_book.subjects.transformer import next_character, zen_of_python
 from nsdm_lib import NSD, Monitor, Problem
-from nsdm_lib.subjects.resnets import resnet20
-from nsdm_lib.subjects.transformer import next_character, zen_of_python
 
 TURNS = 31
 TARGET = 1 / 1.05

@@ -9,9 +9,9 @@ from torch.optim import Adam, Muon, Optimizer
 
 from benchmarks.probes import polar
 from benchmarks.timing import Row, in_turns
+from nsdm_book.subjects.resnets import resnet9
+from nsdm_book.subjects.transformer import CharacterTransformer
 from nsdm_lib import NSD
-from nsdm_lib.subjects.resnets import resnet9
-from nsdm_lib.subjects.transformer import CharacterTransformer
 
 
 def with_gradients(parameters: Iterable[Tensor]) -> list[Tensor]:

@@ -16,7 +16,7 @@ from benchmarks import jax_sweep, plain_sweep
 from benchmarks.problems import networks
 from benchmarks.timing import CORES, Row, empty_caches, fastest, timed
 from nsdm_lib import Problem, sweep
-from nsdm_lib.core.sweeping.plan import STEPS_WORTH_COMPILING
+from nsdm_lib.sweeping.plan import STEPS_WORTH_COMPILING
 
 LR, MOMENTA = 8e-3, [0, 0.5, 0.8, 0.9, 0.95, 0.99, 0.995, 0.999]
 STEPS, EVERY = 20_000, 100

@@ -25,14 +25,14 @@ import torch
 from IPython.display import display
 from sympy import Abs, And, Eq, Min, Rational, Symbol, sqrt, symbols
 
-from nsdm_lib.presentation.claims import claim
-from nsdm_lib.presentation.figures import average_speed as figures
-from nsdm_lib.presentation.page import quote, show, table
-from nsdm_lib.presentation.proofs import counterexample, identity, inequality
-from nsdm_lib.presentation.sliders import Choice, explore
-from nsdm_lib.subjects import valley
-from nsdm_lib.subjects.averages import running_averages, running_mean
-from nsdm_lib.subjects.speed_bounds import (
+from nsdm_book.presentation.claims import claim
+from nsdm_book.presentation.figures import average_speed as figures
+from nsdm_book.presentation.page import quote, show, table
+from nsdm_book.presentation.proofs import counterexample, identity, inequality
+from nsdm_book.presentation.sliders import Choice, explore
+from nsdm_book.subjects import valley
+from nsdm_book.subjects.averages import running_averages, running_mean
+from nsdm_book.subjects.speed_bounds import (
     convexity_constant,
     guaranteed_gain,
     shrinkage,

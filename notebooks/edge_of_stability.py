@@ -26,18 +26,18 @@ import xarray as xr
 from IPython.display import display
 from sympy import And, Eq, sqrt, symbols
 
+from nsdm_book.presentation.cache import cached
+from nsdm_book.presentation.claims import claim, reproduced
+from nsdm_book.presentation.figures import edge_of_stability as figures
+from nsdm_book.presentation.page import quote, show, table
+from nsdm_book.presentation.proofs import identity, inequality
+from nsdm_book.presentation.sliders import Choice, explore
+from nsdm_book.subjects import valley
+from nsdm_book.subjects.cycles import two_cycle
 from nsdm_lib import half_period, onset, sweep, tail, teacher_student
-from nsdm_lib.core import ratios
-from nsdm_lib.presentation.cache import cached
-from nsdm_lib.presentation.claims import claim, reproduced
-from nsdm_lib.presentation.figures import edge_of_stability as figures
-from nsdm_lib.presentation.figures.diagnostics import four_panels
-from nsdm_lib.presentation.page import quote, show, table
-from nsdm_lib.presentation.proofs import identity, inequality
-from nsdm_lib.presentation.sliders import Choice, explore
-from nsdm_lib.subjects import valley
-from nsdm_lib.subjects.cycles import two_cycle
-from nsdm_lib.subjects.onsets import flipping_onset
+from nsdm_lib.diagnostics import ratios
+from nsdm_lib.diagnostics.summaries import flipping_onset
+from nsdm_lib.plot import four_panels
 
 # %%
 momenta = [0, 0.5, 0.8, 0.9, 0.95, 0.99, 0.995, 0.999]

@@ -25,16 +25,16 @@ import sympy
 from IPython.display import display
 from sympy import And, Derivative, Equivalent, Limit, Matrix, exp, sqrt
 
-from nsdm_lib.presentation.cache import cached
-from nsdm_lib.presentation.claims import claim, reproduced
-from nsdm_lib.presentation.figures import flow as figures
-from nsdm_lib.presentation.page import quote, show
-from nsdm_lib.presentation.proofs import identity, inequality
-from nsdm_lib.presentation.recorded import recorded_note
-from nsdm_lib.presentation.sliders import Choice, explore
-from nsdm_lib.subjects import valley
-from nsdm_lib.subjects.flow import FlowError, as_problem, energy_drift, flow
-from nsdm_lib.subjects.recording import load, run_live, settings
+from nsdm_book.presentation.cache import cached
+from nsdm_book.presentation.claims import claim, reproduced
+from nsdm_book.presentation.figures import flow as figures
+from nsdm_book.presentation.page import quote, show
+from nsdm_book.presentation.proofs import identity, inequality
+from nsdm_book.presentation.recorded import recorded_note
+from nsdm_book.presentation.sliders import Choice, explore
+from nsdm_book.subjects import valley
+from nsdm_book.subjects.flow import FlowError, as_problem, energy_drift, flow
+from nsdm_book.subjects.recording import load, run_live, settings
 
 unit_valley = partial(valley.valley_loss, L=1, b=1)
 flows = [

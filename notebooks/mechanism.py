@@ -31,21 +31,21 @@ import torch
 import xarray as xr
 from IPython.display import Markdown, display
 
+from nsdm_book.presentation.claims import claim, reproduced
+from nsdm_book.presentation.figures import mechanism as figures
+from nsdm_book.presentation.markup import spread
+from nsdm_book.presentation.page import quote, show, table
+from nsdm_book.presentation.proofs import identity, inequality
+from nsdm_book.presentation.recorded import recorded_note
+from nsdm_book.presentation.sliders import Choice, explore
+from nsdm_book.subjects.recording import load, settings
+from nsdm_book.subjects.replicates import replicate
+from nsdm_book.subjects.speed_bounds import speed_law
+from nsdm_book.subjects.stacking import over
+from nsdm_book.subjects.trainer import Trainer, block_means
+from nsdm_book.subjects.variants import averaged_in, filtered, nsd
 from nsdm_lib import tail
-from nsdm_lib.core.ratios import square_wave_gain
-from nsdm_lib.presentation.claims import claim, reproduced
-from nsdm_lib.presentation.figures import mechanism as figures
-from nsdm_lib.presentation.markup import spread
-from nsdm_lib.presentation.page import quote, show, table
-from nsdm_lib.presentation.proofs import identity, inequality
-from nsdm_lib.presentation.recorded import recorded_note
-from nsdm_lib.presentation.sliders import Choice, explore
-from nsdm_lib.subjects.recording import load, settings
-from nsdm_lib.subjects.replicates import replicate
-from nsdm_lib.subjects.speed_bounds import speed_law
-from nsdm_lib.subjects.stacking import over
-from nsdm_lib.subjects.trainer import Trainer, block_means
-from nsdm_lib.subjects.variants import averaged_in, filtered, nsd
+from nsdm_lib.diagnostics.ratios import square_wave_gain
 
 
 def final(loss):

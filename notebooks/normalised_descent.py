@@ -22,20 +22,20 @@ import sympy as sp
 import torch
 from IPython.display import display
 
-from nsdm_lib import NSD
-from nsdm_lib.core.ratios import square_wave_gain
-from nsdm_lib.presentation.claims import claim, reproduced
-from nsdm_lib.presentation.figures import normalised_descent as draw
-from nsdm_lib.presentation.page import quote, show, table
-from nsdm_lib.presentation.proofs import identity, inequality
-from nsdm_lib.presentation.sliders import Choice, Linear, explore
-from nsdm_lib.subjects.filtering import (
+from nsdm_book.presentation.claims import claim, reproduced
+from nsdm_book.presentation.figures import normalised_descent as draw
+from nsdm_book.presentation.page import quote, show, table
+from nsdm_book.presentation.proofs import identity, inequality
+from nsdm_book.presentation.sliders import Choice, Linear, explore
+from nsdm_book.subjects.filtering import (
     moving_average,
     sine_wave,
     sine_wave_gain,
     square_wave,
     stable_share,
 )
+from nsdm_lib import NSD
+from nsdm_lib.diagnostics.ratios import square_wave_gain
 
 explore(
     draw.trade_off,

@@ -23,14 +23,14 @@ import sympy
 from IPython.display import display
 from sympy import Eq, Equivalent, Lambda, Matrix, Ne, sqrt
 
+from nsdm_book.presentation.claims import claim, reproduced
+from nsdm_book.presentation.figures import normgd_valley as figures
+from nsdm_book.presentation.page import quote, show, table
+from nsdm_book.presentation.proofs import counterexample, identity, inequality
+from nsdm_book.presentation.sliders import Choice, Linear, explore
+from nsdm_book.subjects import valley
+from nsdm_book.subjects.local_valley import local_valleys
 from nsdm_lib import teacher_student
-from nsdm_lib.presentation.claims import claim, reproduced
-from nsdm_lib.presentation.figures import normgd_valley as figures
-from nsdm_lib.presentation.page import quote, show, table
-from nsdm_lib.presentation.proofs import counterexample, identity, inequality
-from nsdm_lib.presentation.sliders import Choice, Linear, explore
-from nsdm_lib.subjects import valley
-from nsdm_lib.subjects.local_valley import local_valleys
 
 explore(
     figures.step_size_and_progress,

@@ -24,11 +24,11 @@ import numpy as np
 import torch
 import xarray as xr
 
-from nsdm_lib.presentation.claims import claim, reproduced
-from nsdm_lib.presentation.figures.diagnostics import curves
-from nsdm_lib.presentation.page import quote, show, table
-from nsdm_lib.presentation.sliders import Choice, explore
-from nsdm_lib.subjects.transformer import next_character, zen_of_python
+from nsdm_book.presentation.claims import claim, reproduced
+from nsdm_book.presentation.figures.diagnostics import curves
+from nsdm_book.presentation.page import quote, show, table
+from nsdm_book.presentation.sliders import Choice, explore
+from nsdm_book.subjects.transformer import next_character, zen_of_python
 
 NAMES = {"l2": "NormGD", "linf": "Signum", "spectral": "Muon"}
 text = zen_of_python()

@@ -28,13 +28,13 @@ from itertools import product
 import numpy as np
 import sympy
 
-from nsdm_lib.presentation.claims import claim, reproduced
-from nsdm_lib.presentation.figures import pca_landscape as figures
-from nsdm_lib.presentation.page import show, table
-from nsdm_lib.presentation.proofs import identity
-from nsdm_lib.presentation.sliders import Choice, explore
-from nsdm_lib.subjects.pca import CovarianceStream, heavy_ball, simulate, theory
-from nsdm_lib.subjects.pca.estimates import assert_agrees, exponent, mean, stack
+from nsdm_book.presentation.claims import claim, reproduced
+from nsdm_book.presentation.figures import pca_landscape as figures
+from nsdm_book.presentation.page import show, table
+from nsdm_book.presentation.proofs import identity
+from nsdm_book.presentation.sliders import Choice, explore
+from nsdm_book.subjects.pca import CovarianceStream, heavy_ball, simulate, theory
+from nsdm_book.subjects.pca.estimates import assert_agrees, exponent, mean, stack
 
 SEED = 0
 

@@ -27,14 +27,14 @@ import sympy
 import xarray as xr
 from IPython.display import display
 
-from nsdm_lib.presentation.claims import claim, reproduced
-from nsdm_lib.presentation.figures import pca_noise as figures
-from nsdm_lib.presentation.page import quote, show, table
-from nsdm_lib.presentation.proofs import identity
-from nsdm_lib.presentation.sliders import Choice, Log, explore
-from nsdm_lib.subjects.digits import digits
-from nsdm_lib.subjects.pca import CovarianceStream, DataStream, heavy_ball, simulate, theory
-from nsdm_lib.subjects.pca.estimates import (
+from nsdm_book.presentation.claims import claim, reproduced
+from nsdm_book.presentation.figures import pca_noise as figures
+from nsdm_book.presentation.page import quote, show, table
+from nsdm_book.presentation.proofs import identity
+from nsdm_book.presentation.sliders import Choice, Log, explore
+from nsdm_book.subjects.digits import digits
+from nsdm_book.subjects.pca import CovarianceStream, DataStream, heavy_ball, simulate, theory
+from nsdm_book.subjects.pca.estimates import (
     Estimate,
     assert_agrees,
     bootstrap,
@@ -42,7 +42,7 @@ from nsdm_lib.subjects.pca.estimates import (
     mean,
     stack,
 )
-from nsdm_lib.subjects.pca.phases import first_passage, phase_durations
+from nsdm_book.subjects.pca.phases import first_passage, phase_durations
 
 SEED = 0
 stream = CovarianceStream(np.diag([4, 3, 2, 1]))

@@ -21,16 +21,16 @@
 import numpy as np
 import xarray as xr
 
-from nsdm_lib.core.summaries import tail
-from nsdm_lib.presentation.cache import cached
-from nsdm_lib.presentation.claims import claim, reproduced
-from nsdm_lib.presentation.figures.resnet20 import CHANCE, curves
-from nsdm_lib.presentation.page import quote, show, table
-from nsdm_lib.presentation.recorded import recorded_note
-from nsdm_lib.presentation.sliders import Choice, explore
-from nsdm_lib.subjects.experiments.resnet20 import SCALES
-from nsdm_lib.subjects.recording import load, run_live, settings
-from nsdm_lib.subjects.resnets import resnet20
+from nsdm_book.presentation.cache import cached
+from nsdm_book.presentation.claims import claim, reproduced
+from nsdm_book.presentation.figures.resnet20 import CHANCE, curves
+from nsdm_book.presentation.page import quote, show, table
+from nsdm_book.presentation.recorded import recorded_note
+from nsdm_book.presentation.sliders import Choice, explore
+from nsdm_book.subjects.experiments.resnet20 import SCALES
+from nsdm_book.subjects.recording import load, run_live, settings
+from nsdm_book.subjects.resnets import resnet20
+from nsdm_lib.diagnostics.summaries import tail
 
 recorded = load("resnet20")
 ours, paper, small = settings(recorded), SCALES["paper"], SCALES["live"]

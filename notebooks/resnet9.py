@@ -23,18 +23,18 @@ import sympy
 import torch
 from scipy import stats
 
-from nsdm_lib.presentation.cache import cached
-from nsdm_lib.presentation.claims import claim, reproduced
-from nsdm_lib.presentation.figures.resnet9 import NAMES, training_curves, two_updates
-from nsdm_lib.presentation.markup import spread
-from nsdm_lib.presentation.page import quote, show, table
-from nsdm_lib.presentation.proofs import identity
-from nsdm_lib.presentation.recorded import recorded_note
-from nsdm_lib.presentation.sliders import Choice, explore
-from nsdm_lib.subjects.experiments.resnet9 import SCALES
-from nsdm_lib.subjects.heavy_ball import heavy_ball_settings, triangular_schedule
-from nsdm_lib.subjects.recording import load, run_live, settings
-from nsdm_lib.subjects.resnets import resnet9
+from nsdm_book.presentation.cache import cached
+from nsdm_book.presentation.claims import claim, reproduced
+from nsdm_book.presentation.figures.resnet9 import NAMES, training_curves, two_updates
+from nsdm_book.presentation.markup import spread
+from nsdm_book.presentation.page import quote, show, table
+from nsdm_book.presentation.proofs import identity
+from nsdm_book.presentation.recorded import recorded_note
+from nsdm_book.presentation.sliders import Choice, explore
+from nsdm_book.subjects.experiments.resnet9 import SCALES
+from nsdm_book.subjects.heavy_ball import heavy_ball_settings, triangular_schedule
+from nsdm_book.subjects.recording import load, run_live, settings
+from nsdm_book.subjects.resnets import resnet9
 
 recorded = load("resnet9")
 ours, full = settings(recorded), SCALES["paper"]

@@ -30,14 +30,14 @@ import torch
 from IPython.display import display
 from sympy import And, Eq, Le, Lt, Matrix, Piecewise, sign, sqrt
 
-from nsdm_lib.presentation.claims import claim
-from nsdm_lib.presentation.figures import rotated_valley as figures
-from nsdm_lib.presentation.page import quote, show, table
-from nsdm_lib.presentation.proofs import identity, inequality
-from nsdm_lib.presentation.sliders import Choice, explore
-from nsdm_lib.subjects import rotated_valley as rotated
-from nsdm_lib.subjects.oblique_valley import ObliqueValley, random_valley
-from nsdm_lib.subjects.valley import critical_momentum, nsd_path, stability_threshold, valley_loss
+from nsdm_book.presentation.claims import claim
+from nsdm_book.presentation.figures import rotated_valley as figures
+from nsdm_book.presentation.page import quote, show, table
+from nsdm_book.presentation.proofs import identity, inequality
+from nsdm_book.presentation.sliders import Choice, explore
+from nsdm_book.subjects import rotated_valley as rotated
+from nsdm_book.subjects.oblique_valley import ObliqueValley, random_valley
+from nsdm_book.subjects.valley import critical_momentum, nsd_path, stability_threshold, valley_loss
 
 explore(
     figures.escape,

@@ -29,16 +29,16 @@ import torch
 from IPython.display import display
 from sympy import Matrix, cos, pi, sin
 
+from nsdm_book.presentation.cache import cached
+from nsdm_book.presentation.claims import claim, reproduced
+from nsdm_book.presentation.figures import signum_muon as figures
+from nsdm_book.presentation.page import quote, show, table
+from nsdm_book.presentation.proofs import identity
+from nsdm_book.presentation.sliders import Choice, explore
 from nsdm_lib import sweep, teacher_student
-from nsdm_lib.core.ball import Ball
-from nsdm_lib.core.ratios import buffer_ratio, flip_ratio
-from nsdm_lib.core.summaries import half_period, tail
-from nsdm_lib.presentation.cache import cached
-from nsdm_lib.presentation.claims import claim, reproduced
-from nsdm_lib.presentation.figures import signum_muon as figures
-from nsdm_lib.presentation.page import quote, show, table
-from nsdm_lib.presentation.proofs import identity
-from nsdm_lib.presentation.sliders import Choice, explore
+from nsdm_lib.diagnostics.ratios import buffer_ratio, flip_ratio
+from nsdm_lib.diagnostics.summaries import half_period, tail
+from nsdm_lib.geometry.ball import Ball
 
 # %%
 problem, momenta = teacher_student(), [0, 0.5, 0.9, 0.95, 0.99]

@@ -31,22 +31,20 @@ from IPython.display import display
 from scipy.optimize import brentq, minimize_scalar
 from sympy import Abs, And, Eq, Equivalent, Matrix, Max, Rational, Symbol, sqrt, symbols
 
-from nsdm_lib import teacher_student
-from nsdm_lib.core import ratios
-from nsdm_lib.presentation.claims import claim, reproduced
-from nsdm_lib.presentation.figures import speed_law as figures
-from nsdm_lib.presentation.page import quote, show, table
-from nsdm_lib.presentation.proofs import identity, inequality
-from nsdm_lib.presentation.sliders import Choice, explore
-from nsdm_lib.subjects import valley
-from nsdm_lib.subjects.cycles import (
+from nsdm_book.presentation.claims import claim, reproduced
+from nsdm_book.presentation.figures import speed_law as figures
+from nsdm_book.presentation.page import quote, show, table
+from nsdm_book.presentation.proofs import identity, inequality
+from nsdm_book.presentation.sliders import Choice, explore
+from nsdm_book.subjects import valley
+from nsdm_book.subjects.cycles import (
     four_cycle,
     four_cycle_birth,
     lyapunov_exponent,
     two_cycle,
 )
-from nsdm_lib.subjects.local_valley import local_valleys
-from nsdm_lib.subjects.speed_bounds import (
+from nsdm_book.subjects.local_valley import local_valleys
+from nsdm_book.subjects.speed_bounds import (
     discriminant,
     global_threshold,
     guaranteed_gain,
@@ -55,6 +53,8 @@ from nsdm_lib.subjects.speed_bounds import (
     speed_floor,
     speed_law,
 )
+from nsdm_lib import teacher_student
+from nsdm_lib.diagnostics import ratios
 
 explore(
     figures.speeds,

@@ -23,13 +23,13 @@ import sympy
 from IPython.display import display
 from sympy import And, Eq, Equivalent, Matrix, sqrt
 
+from nsdm_book.presentation.claims import claim, reproduced
+from nsdm_book.presentation.figures import stable_window as figures
+from nsdm_book.presentation.page import quote, show, table
+from nsdm_book.presentation.proofs import identity, inequality
+from nsdm_book.presentation.sliders import Choice, Linear, explore
+from nsdm_book.subjects import valley
 from nsdm_lib import sweep, teacher_student
-from nsdm_lib.presentation.claims import claim, reproduced
-from nsdm_lib.presentation.figures import stable_window as figures
-from nsdm_lib.presentation.page import quote, show, table
-from nsdm_lib.presentation.proofs import identity, inequality
-from nsdm_lib.presentation.sliders import Choice, Linear, explore
-from nsdm_lib.subjects import valley
 
 assert np.all(valley.attractor(8, [0.55, 0.65, 0.9], 1.5).period == [2, 1, 1])
 explore(

@@ -29,19 +29,19 @@ import numpy as np
 import sympy
 import torch
 
+from nsdm_book.presentation.cache import cached
+from nsdm_book.presentation.claims import claim, reproduced
+from nsdm_book.presentation.figures import two_mechanisms as figures
+from nsdm_book.presentation.markup import spread
+from nsdm_book.presentation.page import quote, show, table
+from nsdm_book.presentation.proofs import identity
+from nsdm_book.presentation.recorded import recorded_note
+from nsdm_book.presentation.sliders import Choice, explore
+from nsdm_book.subjects import recording, valley
+from nsdm_book.subjects.pca.estimates import assert_agrees, mean
+from nsdm_book.subjects.recording import run_live
+from nsdm_book.subjects.tuning import METHODS, rescaling, tail_losses
 from nsdm_lib import NSD, teacher_student
-from nsdm_lib.presentation.cache import cached
-from nsdm_lib.presentation.claims import claim, reproduced
-from nsdm_lib.presentation.figures import two_mechanisms as figures
-from nsdm_lib.presentation.markup import spread
-from nsdm_lib.presentation.page import quote, show, table
-from nsdm_lib.presentation.proofs import identity
-from nsdm_lib.presentation.recorded import recorded_note
-from nsdm_lib.presentation.sliders import Choice, explore
-from nsdm_lib.subjects import recording, valley
-from nsdm_lib.subjects.pca.estimates import assert_agrees, mean
-from nsdm_lib.subjects.recording import run_live
-from nsdm_lib.subjects.tuning import METHODS, rescaling, tail_losses
 
 recorded = recording.load("two_mechanisms")
 loss, setting = recorded.loss.rename(method="optimizer"), recording.settings(recorded)

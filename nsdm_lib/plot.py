@@ -1,5 +1,146 @@
-"""The short way to the diagnostics' figure. It needs matplotlib, which `nsdm_lib` does not."""
+"""The paper's four panels, for a sweep or a monitor. Only this module needs matplotlib."""
 
-from nsdm_lib.presentation.figures.diagnostics import four_panels
+import io
+import math
+from pathlib import Path
+from typing import Any
 
-__all__ = ["four_panels"]
+import matplotlib as mpl
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+from nsdm_lib.diagnostics.summaries import onset
+
+STYLE = Path(__file__).with_name("book.mplstyle")
+GUIDE: dict[str, Any] = {"linestyle": ":", "linewidth": 1.1, "color": "#8a9099", "zorder": 1}
+POINTS = 250  # of a curve over `step`
+
+# Each variable's title and axis label.
+LABELS = {
+    "loss": ("Loss", "$f(\\theta_t)$"),
+    "probe_loss": ("Loss", "$f(\\theta_t)$"),
+    "validation_loss": ("Validation loss", "held-out loss"),
+    "gradient_norm": ("Gradient norm", "$\\|g_t\\|_*$"),
+    "sharpness": ("Sharpness", "$\\max\\, d^\\top H d$"),
+    "sharpness_ratio": ("Sharpness ratio", "$S_t$"),
+    "stability_ratio": ("Stability ratio", "$S^m_t$"),
+    "flip_ratio": ("Flip ratio", "$R_{t,1}$"),
+    "buffer_ratio": ("Buffer ratio", "$B_t$"),
+}
+
+# Each panel shows the first of its variables that was measured.
+PANELS = (
+    ("loss", "probe_loss", "gradient_norm"),
+    ("sharpness_ratio", "sharpness"),
+    ("flip_ratio",),
+    ("buffer_ratio", "gradient_norm"),
+)
+
+
+def beta_colour(beta: float) -> str:
+    """The colour of momentum β throughout the book, from dark violet (β = 0) to yellow-green.
+
+    It follows the logarithm of the memory 1/(1 − β), so that 0.9, 0.99 and 0.999 differ.
+    """
+    if not 0 <= beta < 1:
+        raise ValueError(f"beta must lie in [0, 1), not {beta}")
+    depth = min(-math.log10(1 - beta) / 3, 1.0)
+    return to_hex(mpl.colormaps["viridis"](0.92 * depth**0.5))
+
+
+class NotebookFigure(Figure):
+    """A figure that a notebook can show without pyplot, which would keep every one."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
+
+
+def thinned(values: xr.DataArray) -> xr.DataArray:
+    """Means over blocks of an even number of steps, so that a zigzag is not drawn as a smear."""
+    width = 2 * (values.sizes.get("step", 0) // (2 * POINTS))
+    if not width:
+        return values
+    return values.coarsen(step=width, boundary="trim").mean()  # type: ignore[attr-defined]
+
+
+def each_run(runs: xr.Dataset) -> list[tuple[xr.Dataset, dict[str, Any]]]:
+    """Each run, with its colour and label."""
+    if runs.sizes.get("lr", 1) > 1:
+        raise ValueError("these runs have several step sizes; pick one with runs.sel(lr=...)")
+    runs = runs.squeeze("lr") if "lr" in runs.dims else runs
+    if "momentum" not in runs.coords:
+        return [(runs, {"color": "C0"})]
+    runs = runs if "momentum" in runs.dims else runs.expand_dims("momentum")
+    return [
+        (runs.sel(momentum=beta), {"color": beta_colour(beta), "label": f"β = {beta:g}"})
+        for beta in runs.momentum.values
+    ]
+
+
+def draw_curves(axes: Axes, runs: xr.Dataset, name: str) -> None:
+    """One variable of every run against the step, with the level 1 marked if it is a ratio."""
+    for run, style in each_run(runs):
+        values = thinned(run[name].isel(lag=0) if "lag" in run[name].dims else run[name])
+        if name in ("sharpness", "sharpness_ratio", "stability_ratio"):
+            values = values.where(run.get("sharpness_converged", True))
+        axes.plot(values[values.dims[0]], values, linewidth=1.4, **style)
+    title, label = LABELS[name]
+    axes.set(title=title, ylabel=label)
+    if name.endswith("ratio"):
+        axes.axhline(1, **GUIDE)
+    if name == "flip_ratio":
+        axes.set_ylim(-0.03, 1.05)
+    elif (runs[name].fillna(1) >= 0).all() and (runs[name] > 0).any():
+        axes.set_yscale("log", nonpositive="mask")
+    if name.endswith("ratio") and name != "flip_ratio":  # show the level 1 with room around it
+        low, high = axes.get_ylim()
+        axes.set_ylim(min(low, 0.5), max(high, 2))
+
+
+def step_axis(axes: Axes) -> None:
+    """Label the steps, with few enough ticks for half a figure's width."""
+    axes.set_xlabel("step $t$")
+    axes.locator_params("x", nbins=4)
+
+
+def momentum_legend(figure: Figure, axes: Axes) -> None:
+    """The labelled curves of `axes`, in rows above the figure."""
+    handles, labels = axes.get_legend_handles_labels()
+    if handles:
+        columns = len(handles) if len(handles) <= 5 else 4
+        figure.legend(handles, labels, loc="outside upper center", ncols=columns, handlelength=1.2)
+
+
+@mpl.rc_context(fname=STYLE)  # The caller's own figures keep their look.
+def four_panels(runs: xr.Dataset, *, onsets: bool = False) -> Figure:
+    """The loss, the sharpness ratio S, the flip ratio R and the buffer ratio B, against the step.
+
+    Where one was not measured, the gradient norm or the plain sharpness stands in for it. Long
+    runs are drawn as means over blocks of steps, and probes that did not converge are left out.
+
+    Args:
+        runs: The result of `sweep` at one step size, or of `Monitor.history`.
+        onsets: Mark the paper's onset t_sat of each run with a vertical line.
+    """
+    figure = NotebookFigure(figsize=(7, 5.2), layout="constrained")
+    grid = figure.subplots(2, 2, sharex=True)
+    unused = [name for name in LABELS if name in runs and runs[name].notnull().any()]
+    for axes, names in zip(grid.flat, PANELS, strict=True):
+        if (name := next((name for name in names if name in unused), None)) is None:
+            axes.set(title=LABELS[names[0]][0], yticks=[])
+            axes.text(0.5, 0.5, "not measured", ha="center", transform=axes.transAxes)
+            continue
+        unused.remove(name)
+        draw_curves(axes, runs, name)
+        for run, style in each_run(runs) if onsets else ():
+            if np.isfinite(step := onset(run.sharpness_ratio).item()):
+                axes.axvline(step, **GUIDE | {"color": style["color"]})
+    for axes in grid[1]:
+        step_axis(axes)
+    momentum_legend(figure, grid[0, 0])
+    return figure

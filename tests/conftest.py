@@ -13,7 +13,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def reference():
     """Values computed with mpmath alone: `reference(kind)` lists that kind's entries."""
-    entries = json.loads((Path(__file__).parent / "reference.json").read_text())["entries"]
+    entries = json.loads((Path(__file__).parent / "reference.json").read_text())
 
     def of_kind(kind):
         found = [entry for entry in entries if entry["kind"] == kind]

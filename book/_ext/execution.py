@@ -20,7 +20,7 @@ from sphinx.config import Config
 from sphinx.environment import BuildEnvironment
 from sphinx.util import logging
 
-from nsdm_lib.presentation.fingerprint import fingerprint
+from nsdm_book.presentation.fingerprint import fingerprint
 
 logger = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from itertools import groupby
 
 from claim_files import OURS, Claim
 
-from nsdm_lib.presentation.claims import VERDICTS
-from nsdm_lib.presentation.markup import inline_html
+from nsdm_book.presentation.claims import VERDICTS
+from nsdm_book.presentation.markup import inline_html
 
 NOT_TESTED = "not tested"
 NAMES = {"nsd": "The paper", "poster": "The poster", OURS: "This book"}

@@ -21,11 +21,11 @@ from IPython.core.inputtransformer2 import TransformerManager
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from nsdm_lib.presentation.fingerprint import imported_names
-from nsdm_lib.subjects.recording import load
+from nsdm_book.presentation.fingerprint import imported_names
+from nsdm_book.subjects.recording import load
 
 OFFLINE = ["--no-index", "--no-build-isolation", "--no-cache-dir", "--quiet"]
-NEW = "nsdm_lib/subjects/newcomer/__init__.py"
+NEW = "nsdm_book/subjects/newcomer/__init__.py"
 
 
 def run(*command, cwd):
@@ -136,7 +136,7 @@ def test_every_import_is_a_declared_dependency(root, site, wheel):
         }
 
     library = {file: file.read_text("utf-8") for file in root.glob("nsdm_lib/**/*.py")}
-    drawing = {*root.glob("nsdm_lib/presentation/**/*.py"), root / "nsdm_lib/plot.py"}
+    drawing = {*root.glob("nsdm_book/presentation/**/*.py"), root / "nsdm_lib/plot.py"}
     assert undeclared([library[file] for file in library.keys() - drawing], "") == set()
 
     notebooks = [nbformat.read(file, as_version=4) for file in site.glob("_sources/**/*.ipynb")]

@@ -21,7 +21,7 @@ def answering(state):
     try:
         info = json.loads(next(state.glob("jpserver-*.json")).read_text())
         socket.create_connection(("127.0.0.1", info["port"])).close()
-    except (StopIteration, ValueError, OSError):
+    except StopIteration, ValueError, OSError:
         return None
     return info["url"]
 

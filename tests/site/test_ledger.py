@@ -31,7 +31,7 @@ CHAPTER = """\
 # # A chapter
 
 # %%
-from nsdm_lib.presentation.claims import claim, reproduced
+from nsdm_book.presentation.claims import claim, reproduced
 
 gain = 6 * 7
 claim("figure", reproduced(gain > 40), f'The gain is {gain}, "so" $x<y$ <img src=x>.')

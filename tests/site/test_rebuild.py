@@ -10,7 +10,7 @@ import nbformat
 import pytest
 from bs4 import BeautifulSoup
 
-from nsdm_lib.presentation.fingerprint import fingerprint
+from nsdm_book.presentation.fingerprint import fingerprint
 
 PAGE = """\
 # ---

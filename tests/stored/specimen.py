@@ -7,10 +7,10 @@ import torch
 import xarray as xr
 from torch import nn
 
+from nsdm_book.subjects.heavy_ball import train
+from nsdm_book.subjects.images import Images
+from nsdm_book.subjects.resnets import resnet9
 from nsdm_lib import Problem, sweep
-from nsdm_lib.subjects.heavy_ball import train
-from nsdm_lib.subjects.images import Images
-from nsdm_lib.subjects.resnets import resnet9
 
 SCALES = {"live": {"epochs": 2}, "book": {"epochs": 4}}
 

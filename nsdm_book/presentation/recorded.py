@@ -1,0 +1,40 @@
+"""A chapter's recorded runs, and the note that marks a figure as recorded."""
+
+from html import escape
+
+import xarray as xr
+from IPython.display import display
+
+from nsdm_book.subjects.opening import check_current
+from nsdm_book.subjects.recording import load
+
+
+def current(name: str, scale: str = "book") -> xr.Dataset:
+    """A recording, once its first steps have been run again and have come out the same."""
+    recorded = load(name, scale)
+    check_current(recorded)
+    return recorded
+
+
+def recorded_note(recorded: xr.Dataset) -> None:
+    """Display where a recorded run came from. It goes directly under the run's figure."""
+    facts = recorded.attrs
+    if "recording_format" not in facts:
+        raise ValueError("this dataset was not recorded; `recording.load` returns one that was")
+    scale, command, commit, machine = (
+        escape(facts[key]) for key in ("scale", "command", "commit", "machine")
+    )
+    cpu, wall = (duration_text(facts[key]) for key in ("cpu_seconds", "wall_seconds"))
+    html = (
+        f'<p class="recorded-note"><strong>Recorded run</strong> at the scale “{scale}”, by '
+        f"<code>{command}</code>. Commit <code>{commit}</code>; {machine}; "
+        f"{cpu} of CPU time in {wall} on the clock.</p>"
+    )
+    display({"text/html": html, "text/plain": f"Recorded by {facts['command']}"}, raw=True)
+
+
+def duration_text(seconds: float) -> str:
+    """A duration in seconds, minutes or hours, whichever reads best."""
+    if seconds < 100:
+        return f"{seconds:.0f}\u00a0s"
+    return f"{seconds / 60:.0f}\u00a0min" if seconds < 7200 else f"{seconds / 3600:.1f}\u00a0h"

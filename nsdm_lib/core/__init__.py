@@ -1,1 +1,0 @@
-"""Eq. 1 and its diagnostics, for any PyTorch model. Imports no other layer."""

@@ -1,1 +1,0 @@
-"""Watching a training loop that is the user's own."""

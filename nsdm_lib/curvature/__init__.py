@@ -1,0 +1,1 @@
+"""The Hessian, and its largest curvature over a unit ball."""

@@ -1,0 +1,64 @@
+"""The largest eigenvalues of a symmetric matrix that is known only through its products."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from nsdm_lib.geometry.length import length
+
+Product = Callable[[Tensor], Tensor]
+
+KEPT = 4  # the vectors that a restart keeps
+LEAST_PRODUCTS = 3  # in many dimensions, a random vector can pass for an eigenvector of the bulk
+
+
+class Spectrum(NamedTuple):
+    """The matrix within a subspace: its rising `values`, and their `coordinates` in `basis`."""
+
+    values: Tensor
+    coordinates: Tensor
+    basis: Tensor
+    converged: bool
+
+    def vectors(self, which: int | slice | Tensor) -> Tensor:
+        """Some of the eigenvectors, as rows."""
+        return self.coordinates.T[which].to(self.basis) @ self.basis
+
+
+def lanczos(
+    product: Product, start: Tensor, tolerance: float, max_products: int, rank: int = 12
+) -> Spectrum:
+    """Lanczos's method on `rank` vectors, until the top pair has ‖Hv − λv‖ ≤ tolerance·|λ|.
+
+    Some eigenvalue then lies within tolerance·|λ| of λ. The error is usually far smaller: the
+    square of that residual over the gap to the next eigenvalue. A tolerance of 0 is never met.
+    """
+    basis = start.new_empty(rank, len(start))
+    projected = torch.zeros(rank, rank, dtype=torch.float64)  # `eigh` reads its lower triangle
+    rest, left, size = start, length(start).item(), 0
+    for products in range(1, max_products + 1):
+        basis[size] = rest / left
+        size += 1
+        rest, projected[size - 1, :size] = _orthogonalised(product(basis[size - 1]), basis[:size])
+        values, coordinates = torch.linalg.eigh(projected[:size, :size])
+        top, left = values[-1].item(), length(rest).item()
+        rounding = 10 * torch.finfo(start.dtype).eps * max(top, -values[0].item())
+        met = left * abs(coordinates[-1, -1].item()) <= tolerance * abs(top) + rounding
+        converged = left <= rounding or (met and tolerance > 0 and products >= LEAST_PRODUCTS)
+        found = Spectrum(values, coordinates, basis[:size], converged)
+        if converged or products == max_products:
+            break
+        if size == rank:  # a thick restart
+            basis[:KEPT] = found.vectors(slice(-KEPT, None))
+            projected[:KEPT, :KEPT], size = values[-KEPT:].diag(), KEPT
+    return found
+
+
+def _orthogonalised(vector: Tensor, basis: Tensor) -> tuple[Tensor, Tensor]:
+    """The part of `vector` outside the rows of `basis`, and its coordinates in them."""
+    first = basis @ vector
+    vector = vector - first @ basis
+    second = basis @ vector  # what rounding left behind
+    return vector.sub_(second @ basis), (first + second).cpu()

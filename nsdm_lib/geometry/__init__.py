@@ -1,0 +1,1 @@
+"""Norms, their dual norms and their oracles."""

@@ -1,0 +1,121 @@
+"""What a norm is, and the three that have names."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from nsdm_lib.geometry.blocks import Blocks, largest, total
+from nsdm_lib.geometry.length import in_range, length
+from nsdm_lib.geometry.polar import polar_factor, singular_values
+
+
+class Norm(Protocol):
+    """Any object with these three methods is a norm. `v` has one tensor for each parameter.
+
+    A norm that looks only at the entries, whatever tensors they lie in, may say so with the
+    attribute `entrywise = True`. It is then often given one long vector, which is quicker.
+    """
+
+    def norm(self, v: list[Tensor]) -> Tensor:
+        """‖v‖, a scalar."""
+
+    def dual(self, v: list[Tensor]) -> Tensor:
+        """‖v‖∗, the largest ⟨v, u⟩ over the unit ball."""
+
+    def oracle(self, v: list[Tensor]) -> Iterable[Tensor]:
+        """The point u of the unit ball with the least ⟨v, u⟩, which is −‖v‖∗.
+
+        It is a list like `v`. Yielding its tensors one by one instead saves a copy of the weights.
+        """
+
+
+@dataclass(frozen=True)
+class L2:
+    """The Euclidean norm of all blocks together. It is its own dual, and gives NormGD."""
+
+    entrywise = True
+
+    def norm(self, v: Blocks) -> Tensor:
+        """√Σ vᵢ²."""
+        lengths = [length(block.flatten()) for block in v]
+        return length(torch.stack(lengths)) if len(v) > 1 else lengths[0]
+
+    dual = norm
+
+    def oracle(self, v: Blocks) -> Iterable[Tensor]:
+        """−v/‖v‖₂, and 0 for v = 0."""
+        if not in_range(size := self.norm(v)):  # so that the length itself is not rounded away
+            scale = Linf().norm(v)
+            v = [block / scale.where(scale > 0, 1) for block in v]
+            size = self.norm(v).clamp_min(1)
+        divisor = -size
+        return (block / divisor for block in v)
+
+
+@dataclass(frozen=True)
+class Linf:
+    """The largest entry. Its dual is the ℓ₁ norm, and it gives SignGD and Signum."""
+
+    entrywise = True
+
+    def norm(self, v: Blocks) -> Tensor:
+        """max |vᵢ|."""
+        return largest(block.abs().amax() for block in v)
+
+    def dual(self, v: Blocks) -> Tensor:
+        """Σ |vᵢ|."""
+        return total(block.abs().sum() for block in v)
+
+    def oracle(self, v: Blocks) -> Iterable[Tensor]:
+        """−sign(v), with sign(0) = 0."""
+        return (block.sign().neg_() for block in v)
+
+
+@dataclass(frozen=True)
+class Spectral:
+    """The largest singular value of any block. Its dual is the nuclear norm, and it gives Muon.
+
+    A block of more than two dimensions is the matrix (outputs × the rest). `precision` is the type
+    in which the gradients were stored, which decides what counts as rounding noise.
+    """
+
+    precision: torch.dtype = torch.float32
+
+    def norm(self, v: Blocks) -> Tensor:
+        """The largest singular value."""
+        return largest(singular_values(block.flatten(1)).amax() for block in v)
+
+    def dual(self, v: Blocks) -> Tensor:
+        """The sum of all singular values."""
+        return total(singular_values(block.flatten(1)).sum() for block in v)
+
+    def oracle(self, v: Blocks) -> Iterable[Tensor]:
+        """−U Vᵀ for each block U Σ Vᵀ."""
+        return (-polar_factor(block.flatten(1), self.precision).reshape(block.shape) for block in v)
+
+
+#: What each name means for one parameter. Under "spectral", vectors and scalars take the sign.
+NAMED: dict[str, Callable[[Tensor], Norm]] = {
+    "l2": lambda parameter: L2(),
+    "linf": lambda parameter: Linf(),
+    "spectral": lambda parameter: Spectral(parameter.dtype) if parameter.ndim > 1 else Linf(),
+}
+
+
+def check_norm(norm: object) -> None:
+    """Refuse anything but a name, or an object with the three methods of a `Norm`."""
+    if isinstance(norm, str) and norm in NAMED:
+        return
+    if isinstance(norm, type):
+        raise ValueError(f"norm must be an object, such as {norm.__name__}(), not a class")
+    lacking = [
+        name for name in ("norm", "dual", "oracle") if not callable(getattr(norm, name, None))
+    ]
+    if lacking:
+        raise ValueError(
+            f"norm must be one of {', '.join(map(repr, NAMED))}, or an object with the methods "
+            f"norm, dual and oracle, but {norm!r} lacks {' and '.join(lacking)}"
+        )
