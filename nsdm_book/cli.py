@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import joblib
 
 from nsdm_book.subjects import experiments
+from nsdm_lib.signals import exit_on_sigterm, orphans_die
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -28,7 +29,10 @@ def _record(options: argparse.Namespace) -> None:
     if options.jobs == 0:
         sys.exit("nsdm: --jobs must be at least 1, or -1 for all cores")
     try:
-        with joblib.parallel_config(n_jobs=options.jobs):
+        with (
+            joblib.parallel_config("loky", n_jobs=options.jobs, **orphans_die()),
+            exit_on_sigterm(),
+        ):
             path = record(
                 options.name,
                 options.scale,

@@ -6,8 +6,14 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from nsdm_lib.ranks import check_whole
 
-def _is_number(value: Any) -> bool:
+# Limits, well above real use. Past them a call would exhaust the memory, or never end.
+MOST_STEPS, MOST_RUNS, MOST_LAGS, MOST_RESTARTS, MOST_NUMBERS = 10**8, 10**4, 10**3, 10**4, 10**10
+
+
+def is_number(value: Any) -> bool:
+    """Whether it is one real number, plain or in a tensor."""
     return isinstance(value, Real) or (isinstance(value, Tensor) and value.numel() == 1)
 
 
@@ -17,32 +23,45 @@ def all_finite(tensor: Tensor) -> bool:
     return math.isfinite(tensor.sum().item()) or bool(tensor.isfinite().all())
 
 
-def check_lr(lr: Any) -> None:
-    """Refuse a step size that is negative, infinite or no number."""
-    if not (_is_number(lr) and 0 <= lr < math.inf):
-        raise ValueError(f"lr must be a finite number, 0 or more, not {lr!r}")
+def check_lr(lr: Any, name: str = "lr") -> None:
+    """Refuse a rate that is negative, infinite or no number."""
+    if not (is_number(lr) and 0 <= lr < math.inf):
+        raise ValueError(f"{name} must be a finite number, 0 or more, not {lr!r}")
 
 
 def check_momentum(momentum: Any) -> None:
     """Refuse a momentum outside [0, 1)."""
-    if not (_is_number(momentum) and 0 <= momentum < 1):
+    if not (is_number(momentum) and 0 <= momentum < 1):
         raise ValueError(f"momentum must be a number in [0, 1), not {momentum!r}")
 
 
-def check_count(name: str, value: Any, least: int = 1) -> None:
-    """Refuse anything but a whole number from `least` up."""
+def check_count(name: str, value: Any, least: int = 1, most: float = math.inf) -> None:
+    """Refuse anything but a whole number from `least` to `most`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}")
+    if int(value) > most:
+        raise ValueError(f"{name} must be at most {most:,}, not {int(value):,}")
 
 
-def trainable(model: nn.Module) -> list[Tensor]:
-    """The parameters that training moves, in the model's order. They must be real."""
-    parameters: list[Tensor] = [p for p in model.parameters() if p.requires_grad and p.numel()]
+def check_parameters(parameters: list[Tensor]) -> list[Tensor]:
+    """Refuse parameters that cannot be one vector: none, complex ones, or on several devices."""
     if not parameters:
         raise ValueError("the model has no trainable parameters")
     if any(parameter.is_complex() for parameter in parameters):
-        raise ValueError("the model's trainable parameters must be real, but some are complex")
+        raise ValueError("the trainable parameters must be real, but some are complex")
+    if len(devices := {str(parameter.device) for parameter in parameters}) > 1:
+        raise ValueError(f"the trainable parameters must be on one device, not {sorted(devices)}")
+    check_whole(parameters)
     return parameters
+
+
+def trainable(model: nn.Module) -> list[Tensor]:
+    """The parameters that training moves, in the model's order."""
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"model must be a torch.nn.Module, not a {type(model).__name__}")
+    if any(parameter.is_inference() for parameter in model.parameters()):
+        raise ValueError("the model was made under inference_mode, so it has no gradients")
+    return check_parameters([p for p in model.parameters() if p.requires_grad and p.numel()])
 
 
 def check_loss_function(loss: object) -> None:

@@ -5,48 +5,15 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.nn.utils.parametrizations import _WeightNorm
-from torch.overrides import TorchFunctionMode
+from torch.nn.parallel import DistributedDataParallel
 
-_EMBEDDINGS = (nn.Embedding, nn.EmbeddingBag)
-
-
-@contextmanager
-def kept_random_state(device: torch.device) -> Iterator[None]:
-    """Put back the random states of Python, NumPy, and PyTorch on the CPU and on `device`."""
-    with ExitStack() as stack:
-        if device.type == "cpu":
-            stack.enter_context(torch.random.fork_rng(devices=[]))
-        else:
-            stack.enter_context(torch.random.fork_rng(devices=[device], device_type=device.type))
-        stack.callback(np.random.set_state, np.random.get_state(legacy=False))
-        stack.callback(random.setstate, random.getstate())
-        yield
-
-
-def seed_random_state(*keys: int) -> None:
-    """Set all of those states from `keys`."""
-    seed = int(np.random.SeedSequence(keys).generate_state(1)[0])
-    torch.manual_seed(seed)
-    np.random.seed(seed)
-    random.seed(seed)
-
-
-@contextmanager
-def isolated(device: torch.device, threads: int) -> Iterator[None]:
-    """Use this many threads, and give the caller's count and random state back afterwards."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
-        with kept_random_state(device):
-            yield
-    finally:
-        torch.set_num_threads(before)
+from nsdm_lib.geometry.blocks import Blocks, unflatten
 
 
 @contextmanager
@@ -56,70 +23,96 @@ def plain_arithmetic(device: torch.device) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def sandbox(model: nn.Module, device: torch.device) -> Iterator[None]:
-    """Use kernels that have a second derivative, and undo on leaving what the model did.
+def random_state(device: torch.device) -> list[Any]:
+    """Those of Python, NumPy, and PyTorch on the CPU and on `device`."""
+    states = [random.getstate(), np.random.get_state(legacy=False), torch.get_rng_state()]
+    if device.type != "cpu":
+        states.append(torch.get_device_module(device).get_rng_state(device))
+    return states
 
-    That covers its buffers, modes, attributes and gradients, and the global random states of
-    PyTorch, NumPy and Python. So the same weights always give the same function in it.
+
+def set_random_state(device: torch.device, states: list[Any]) -> None:
+    """Put back what `random_state` gave."""
+    random.setstate(states[0])
+    np.random.set_state(states[1])
+    torch.set_rng_state(states[2])
+    if device.type != "cpu":
+        torch.get_device_module(device).set_rng_state(states[3], device)
+
+
+def seed_random_state(device: torch.device, *keys: int) -> None:
+    """Set those states, and no other device's, from `keys`."""
+    seed = int(np.random.SeedSequence(keys).generate_state(1)[0])
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.default_generator.manual_seed(seed)
+    if device.type != "cpu":
+        state = torch.Generator(device).manual_seed(seed).get_state()
+        torch.get_device_module(device).set_rng_state(state, device)
+
+
+@contextmanager
+def isolated(device: torch.device, threads: int, dtype: torch.dtype) -> Iterator[None]:
+    """Repeatable arithmetic with these threads and this default type, and the caller's after it."""
+    with ExitStack() as undo, plain_arithmetic(device):
+        undo.callback(set_random_state, device, random_state(device))
+        undo.callback(torch.set_num_threads, torch.get_num_threads())
+        undo.callback(torch.set_default_dtype, torch.get_default_dtype())
+        for name, value in ("deterministic", True), ("benchmark", False):
+            undo.callback(setattr, torch.backends.cudnn, name, getattr(torch.backends.cudnn, name))
+            setattr(torch.backends.cudnn, name, value)
+        torch.set_num_threads(threads)
+        torch.set_default_dtype(dtype)
+        yield
+
+
+@contextmanager
+def sandbox(model: nn.Module, parameters: Blocks, shift: Tensor | None = None) -> Iterator[None]:
+    """Let the model run on copies of `parameters`, plus a flat `shift`, and undo all that it did.
+
+    That covers its buffers, modes, attributes and gradients, and the global random states. So the
+    same weights always give the same function. It has no hooks on its gradients, takes kernels
+    that have a second derivative, and does not wait for other ranks.
     """
-    modules = list(model.modules())
-    with ExitStack() as stack:
-        stack.enter_context(kept_random_state(device))
-        stack.enter_context(_kept_modules(modules))
-        stack.enter_context(torch.enable_grad())
-        stack.enter_context(sdpa_kernel(SDPBackend.MATH))
+    device, modules = parameters[0].device, list(model.modules())
+    with ExitStack() as undo, torch.enable_grad(), sdpa_kernel(SDPBackend.MATH):
+        undo.callback(set_random_state, device, random_state(device))
         if "torch._dynamo" in sys.modules:  # otherwise nothing is compiled, and importing is slow
-            stack.enter_context(torch.compiler.set_stance("force_eager"))
+            undo.enter_context(torch.compiler.set_stance("force_eager"))
         if device.type == "cuda" and any(isinstance(module, nn.RNNBase) for module in modules):
-            stack.enter_context(torch.backends.cudnn.flags(enabled=False))
-        if any(isinstance(m, _WeightNorm) or "weight_g" in m._parameters for m in modules):
-            stack.enter_context(_UnfusedWeightNorm())
+            undo.enter_context(torch.backends.cudnn.flags(enabled=False))
+        if torch.distributed.is_available() and torch.distributed.is_initialized():
+            undo.enter_context(mock.patch.object(DistributedDataParallel, "forward", _unwrapped))
+        copies = {buffer: buffer.clone() for buffer in model.buffers()}  # shared ones stay shared
         for module in modules:
-            if isinstance(module, _EMBEDDINGS):
-                module.sparse = False
-        yield
-
-
-class _UnfusedWeightNorm(TorchFunctionMode):
-    """g·v/‖v‖ written out, since the fused kernel's second derivative holds ‖v‖ fixed."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is torch._weight_norm and len(args) == 3:
-            v, g, dim = args
-            return v * (g / torch.norm_except_dim(v, 2, dim))
-        return func(*args, **(kwargs or {}))
-
-
-@contextmanager
-def _kept_modules(modules: list[nn.Module]) -> Iterator[None]:
-    """Lend the modules copies of their buffers and no gradients, then give their own back."""
-    attributes = [(vars(module), vars(module).copy()) for module in modules]
-    buffers = [(module._buffers, dict(module._buffers.items())) for module in modules]
-    parameters = [p for module in modules for p in module._parameters.values() if p is not None]
-    gradients = [(parameter, parameter.grad) for parameter in parameters]
-    # An embedding with `max_norm` rewrites its own weights in the forward pass.
-    rewritten = [
-        (module.weight.data, module.weight.data.clone())
-        for module in modules
-        if isinstance(module, _EMBEDDINGS) and module.max_norm is not None
-    ]
-    copies: dict[Tensor, Tensor] = {}  # so that a shared buffer stays shared
-    try:
-        for live, kept in buffers:
-            for name, buffer in kept.items():
+            buffers = dict(module._buffers.items())
+            undo.callback(_restore, module, vars(module).copy(), buffers)
+            vars(module).update(_backward_hooks={}, _backward_pre_hooks={})
+            for name, buffer in buffers.items():
                 if buffer is not None:
-                    live[name] = copies.setdefault(buffer, buffer.clone())
-        for parameter in parameters:
-            parameter.grad = None
+                    module._buffers[name] = copies[buffer]
+            if isinstance(module, nn.Embedding | nn.EmbeddingBag):
+                module.sparse = False
+        for p in dict.fromkeys([*model.parameters(), *parameters]):
+            undo.callback(setattr, p, "grad", p.grad)
+            p.grad = None
+        moves = [0] * len(parameters) if shift is None else unflatten(shift, parameters)
+        for p, move in zip(parameters, moves, strict=True):
+            undo.callback(setattr, p, "data", p.data)
+            p.data = p.data.clone().add_(move)
+            if hooks := p._backward_hooks:
+                undo.callback(hooks.update, hooks.copy())
+                hooks.clear()
         yield
-    finally:
-        for live, kept in attributes + buffers:
-            if isinstance(live, dict):  # a TorchScript module's buffers have fixed names
-                live.clear()
-            for name, value in kept.items():
-                live[name] = value
-        for parameter, gradient in gradients:
-            parameter.grad = gradient
-        for weight, saved in rewritten:
-            weight.copy_(saved)
+
+
+def _unwrapped(wrapper: DistributedDataParallel, *args: Any, **kwargs: Any) -> Any:
+    return wrapper.module(*args, **kwargs)
+
+
+def _restore(module: nn.Module, attributes: dict[str, Any], buffers: dict[str, Any]) -> None:
+    for live, kept in (vars(module), attributes), (module._buffers, buffers):
+        for name in live.keys() - kept.keys() if isinstance(live, dict) else ():
+            del live[name]
+        for name, value in kept.items():
+            live[name] = value

@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+import weakref
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
@@ -11,9 +12,12 @@ import torch
 import xarray as xr
 from torch import Tensor, nn
 from torch.optim import Optimizer
+from torch.utils.hooks import RemovableHandle
 
-from nsdm_lib.checks import check_count, check_loss_function
-from nsdm_lib.curvature.hessian import Loss
+from nsdm_lib import ranks, watching
+from nsdm_lib.checks import MOST_LAGS, check_count, check_loss_function, check_parameters
+from nsdm_lib.curvature.evaluation import Loss
+from nsdm_lib.curvature.trials import check_derivatives
 from nsdm_lib.diagnostics.log import Log, Probe
 from nsdm_lib.diagnostics.prober import Prober
 from nsdm_lib.diagnostics.recorder import Recorder, block_length
@@ -22,9 +26,11 @@ from nsdm_lib.geometry.ball import Ball
 from nsdm_lib.geometry.blocks import flatten, unflatten, working_dtype
 from nsdm_lib.geometry.norms import Norm, check_norm
 from nsdm_lib.isolation import plain_arithmetic
-from nsdm_lib.optimizer import NSD
+from nsdm_lib.optimizer import NSD, OPTIONS
+from nsdm_lib.signals import interrupts_held
 
 LONGEST_BLOCK = 32
+MOST_BROKEN_ROUNDS = 8  # in a row; an overflow breaks one now and then
 # What a history keeps even if it is NaN throughout.
 ALWAYS = ("gradient_norm", "flip_ratio", "sharpness", "probe_loss", "gradient_scale", "step_length")
 
@@ -36,12 +42,15 @@ class _Step:
     recorder: Recorder
     loss: float
     started: list[Optimizer] = field(default_factory=list)
+    used: watching.UsedGradient | None = None
     probe: Probe | None = None
     weights: Tensor | None = None
 
 
 class Monitor:
     """Records the paper's diagnostics whenever `optimizer.step` is called, and changes nothing.
+
+    It watches for as long as you keep it.
 
     Args:
         model: The model that is being trained.
@@ -76,12 +85,12 @@ class Monitor:
         max_lag: int = 8,
     ) -> None:
         check_count("every", every)
-        check_count("max_lag", max_lag)
+        check_count("max_lag", max_lag, most=MOST_LAGS)
         if norm is not None:
             check_norm(norm)
         if loss is not None:
             check_loss_function(loss)
-        self._optimizers = _checked_optimizers(model, optimizer)
+        self._optimizers = watching.checked_optimizers(model, optimizer)
         first, *others = self._optimizers
         self._nsd = first if isinstance(first, NSD) and not others else None  # if Eq. 1 holds
         self._model, self._loss, self._every, self._norm = model, loss, every, norm
@@ -89,13 +98,16 @@ class Monitor:
         self._recorder: Recorder | None = None
         self._prober: Prober | None = None
         self._step: _Step | None = None
-        self._has_probed = self._has_warned = False
+        self._first_used: watching.UsedGradient | None = None
+        self._has_probed, self._has_warned, self._broken_rounds = False, False, 0
+        self._ranks = ranks.Ranks(f"every {every}") if loss and ranks.several() else None
         self._fitting_recorder()
-        self._hooks = []
+        hooks: list[RemovableHandle] = []
+        self._hooks = hooks
         for each in self._optimizers:
-            # The hooks must run as they are written, even inside a compiled step.
-            self._hooks.append(each.register_step_pre_hook(torch.compiler.disable(self._before)))
-            self._hooks.append(each.register_step_post_hook(torch.compiler.disable(self._after)))
+            hooks.append(each.register_step_pre_hook(_hook(self._before)))
+            hooks.append(each.register_step_post_hook(_hook(self._after)))
+        self._unhook = weakref.finalize(self, lambda: [hook.remove() for hook in hooks])
 
     def history(self) -> xr.Dataset:
         """All that was recorded, as a new dataset with the names of one run of `sweep`.
@@ -126,8 +138,9 @@ class Monitor:
 
     def detach(self) -> None:
         """Stop watching, and free the stored gradients. The history stays."""
-        for hook in self._hooks:
-            hook.remove()
+        self._unhook()
+        if self._ranks is not None:
+            self._ranks.leave()
         self._measured()
         self._recorder = self._step = self._prober = None
         self._slots: list[dict[Tensor, Tensor]] = []
@@ -144,8 +157,8 @@ class Monitor:
             return self._gather(optimizer)
         gather = partial(torch.compiler.disable(self._gather), optimizer)
         if len(args) > 1:
-            return (args[0], _after_first_call(closure, gather), *args[2:]), kwargs
-        return args, {**kwargs, "closure": _after_first_call(closure, gather)}
+            return (args[0], watching.after_first_call(closure, gather), *args[2:]), kwargs
+        return args, {**kwargs, "closure": watching.after_first_call(closure, gather)}
 
     def _gather(self, optimizer: Optimizer, loss: object = None) -> None:
         """Take note of one optimizer's gradients, which belong to the present weights."""
@@ -153,25 +166,43 @@ class Monitor:
         if getattr(optimizer, "found_inf", False):
             self._step = None
             return
-        own = [parameter for group in optimizer.param_groups for parameter in group["params"]]
-        with plain_arithmetic(own[0].device):
-            if self._step is None or optimizer in self._step.started:
-                recorder = self._fitting_recorder()
-                self._step = None if recorder is None else _Step(recorder, _number(loss))
-            if (step := self._step) is None:
-                return
+        if (step := self._round(optimizer, watching.common_number([loss]))) is None:
+            return
+        recorder = step.recorder
+        with interrupts_held(), plain_arithmetic(recorder.ball.parameters[0].device):
             step.started.append(optimizer)
-            gradient, slots = step.recorder.gradient, self._slots
-            scale = getattr(optimizer, "grad_scale", None)
-            _copy_gradients(own, slots[step.recorder.step % len(slots)], scale)
-            if self._prober and len(step.started) == 1 and len(step.recorder) % self._every == 0:
-                step.probe = self._probe(self._prober, len(step.recorder), gradient)
-                step.weights = flatten(step.recorder.ball.parameters).to(gradient.dtype)
+            gradient = recorder.gradient
+            watching.copy_gradients(optimizer, self._slots[recorder.step % len(self._slots)])
+            if self._prober and len(step.started) == 1 and recorder.index % self._every == 0:
+                step.probe = self._probe(self._prober, recorder, gradient)
+                step.weights = flatten(recorder.ball.parameters).to(gradient.dtype)
 
-    def _probe(self, prober: Prober, step: int, gradient: Tensor) -> Probe:
+    def _round(self, optimizer: Optimizer, loss: float) -> _Step | None:
+        """The step that `optimizer` is about to take its part of."""
+        step, recorder = self._step, self._fitting_recorder()
+        if step is not None and optimizer not in step.started:
+            broken = step.used is not None and step.used.replaced  # as when one was skipped
+            self._broken_rounds = self._broken_rounds + 1 if broken else 0
+            if self._broken_rounds > MOST_BROKEN_ROUNDS or recorder is not step.recorder:
+                raise ValueError(
+                    "the optimizers of one Monitor must step on one gradient, but backward passes "
+                    "or freezing come between their steps. Give each a Monitor of its own."
+                )
+            if not broken:
+                return step
+        if self._first_used and self._first_used.added_to and not self._first_used.cleared:
+            raise ValueError("this step's gradient includes the last one's; call zero_grad")
+        self._step = None if recorder is None else _Step(recorder, loss)
+        return self._step
+
+    def _probe(self, prober: Prober, recorder: Recorder, gradient: Tensor) -> Probe:
         """A `loss` that never worked is a mistake. A later failure must not end a long run."""
         try:
-            probe = prober(step, gradient)
+            if self._loss and not self._has_probed:
+                check_derivatives(self._model, self._loss, recorder.ball.parameters)
+                if self._ranks is not None:
+                    self._ranks.meet(gradient)
+            probe = prober(recorder.index, gradient)
         except Exception as error:
             if not (self._has_probed or isinstance(error, FloatingPointError)):
                 error.add_note("raised in Monitor's first probe of `loss`, before the step")
@@ -180,38 +211,48 @@ class Monitor:
                 self._has_warned = True
                 message = f"a probe failed, and is recorded as NaN, as any more will be: {error!r}"
                 warnings.warn(message, RuntimeWarning, stacklevel=2)
-            return Probe(step)
+            return Probe(recorder.index)
         self._has_probed = True
         return probe
 
     def _after(self, optimizer: Optimizer, args: Any, kwargs: Any) -> None:
-        if (step := self._step) is None or len(step.started) < len(self._optimizers):
+        if (step := self._step) is None:
+            return
+        if len(step.started) < len(self._optimizers):
+            step.used = watching.UsedGradient(optimizer)
             return
         ball, probe, self._step = step.recorder.ball, step.probe, None
         groups = [group for each in self._optimizers for group in each.param_groups]
         groups = [group for group in groups if any(p.grad is not None for p in group["params"])]
-        lr, momentum, eta, buffer = _common(g.get("lr") for g in groups), math.nan, math.nan, None
-        with plain_arithmetic(ball.parameters[0].device):
+        lr, momentum, buffer = watching.common_number(g.get("lr") for g in groups), math.nan, None
+        # The ratios' thresholds are those of Eq. 1, in the norm of its steps.
+        plain = self._nsd is not None and not any(g[name] for g in groups for name in OPTIONS)
+        eta = lr if plain and all(self._norm in (None, g["norm"]) for g in groups) else math.nan
+        with interrupts_held(), plain_arithmetic(ball.parameters[0].device):
             if self._nsd is not None:
-                momentum, state = _common(group["momentum"] for group in groups), self._nsd.state
+                momentum = (
+                    watching.common_number(g["momentum"] for g in groups) if plain else momentum
+                )
                 buffer = flatten(
-                    torch.zeros_like(p) if p.grad is None else state[p]["momentum_buffer"]
+                    torch.zeros_like(p) if p.grad is None else self._nsd.state[p]["momentum_buffer"]
                     for p in ball.parameters
                 ).to(step.recorder.gradient.dtype)
-                eta = lr if all(self._norm in (None, group["norm"]) for group in groups) else eta
             if probe is not None and step.weights is not None:
                 move = step.weights.sub_(flatten(ball.parameters))
-                # Clipping multiplies the gradient, and with it the curvature that is felt.
-                probe = probe._replace(
-                    eta=eta if math.isnan(probe.gradient_scale) else eta * probe.gradient_scale,
-                    step_length=ball.norm(move).item() if move.isfinite().all() else math.nan,
-                )
+                length = ball.norm(move).item() if move.isfinite().all() else math.nan
+                probe = probe._replace(eta=eta * probe.eta, step_length=length)
             step.recorder.add(step.loss, lr, momentum, buffer, probe)
+        if step.recorder.index == 1:  # A loop that forgets zero_grad shows it in its second step.
+            self._first_used = watching.UsedGradient(optimizer)
+            self._hooks.append(self._first_used.watch())
+        elif self._first_used is not None:
+            self._hooks.pop().remove()
+            self._first_used = None
 
     def _measured(self) -> Log:
         """The log, with every step so far."""
         if self._recorder is not None:
-            with plain_arithmetic(self._recorder.ball.parameters[0].device):
+            with interrupts_held(), plain_arithmetic(self._recorder.ball.parameters[0].device):
                 self._recorder.measure()
         return self._log
 
@@ -227,64 +268,20 @@ class Monitor:
         parameters, norms = list(watched), list(watched.values())
         if not watched:
             return None
-        if self._recorder is None or not self._recorder.ball.product.fits(parameters, norms):
-            if any(parameter.is_complex() for parameter in parameters):
-                raise ValueError("Monitor takes real parameters, but the optimizer's are complex")
-            ball, log = Ball(parameters, norms), self._measured()
+        if self._recorder is None or not self._recorder.ball.product.fits(parameters, norms, {}):
+            ball, log = Ball(check_parameters(parameters), norms), self._measured()
             shape = log.max_lag + block_length(ball.size, LONGEST_BLOCK), ball.size
-            ring = parameters[0].new_zeros(shape, dtype=working_dtype(*parameters))
-            self._slots = [dict(zip(watched, unflatten(r, parameters), strict=True)) for r in ring]
-            self._prober = self._loss and Prober(self._model, self._loss, ball, ring.new_zeros(()))
-            self._recorder = Recorder(ball, log, ring)
+            with interrupts_held(), plain_arithmetic(parameters[0].device):
+                ring = parameters[0].new_zeros(shape, dtype=working_dtype(*parameters))
+                self._slots = [
+                    dict(zip(watched, unflatten(r, parameters), strict=True)) for r in ring
+                ]
+                self._prober = self._loss and Prober(self._model, self._loss, ball, self._ranks)
+                self._recorder = Recorder(ball, log, ring)
         return self._recorder
 
 
-def _copy_gradients(own: list[Tensor], slots: dict[Tensor, Tensor], scale: Tensor | None) -> None:
-    """Copy each `.grad` into its slot, over a GradScaler's `scale`. None is zero."""
-    watched = [p for p in own if p in slots]
-    gradients = [torch.zeros_like(p) if p.grad is None else p.grad.to_dense() for p in watched]
-    if filled := [slots[p] for p in watched]:
-        torch._foreach_copy_(filled, gradients)
-        if scale is not None:
-            torch._foreach_div_(filled, scale.to(filled[0].device).reshape(()))
-
-
-def _checked_optimizers(model: nn.Module, optimizer: Any) -> list[Optimizer]:
-    if not isinstance(model, nn.Module):
-        raise TypeError(f"model must be a torch.nn.Module, not a {type(model).__name__}")
-    optimizers = list(optimizer) if isinstance(optimizer, list | tuple) else [optimizer]
-    if not optimizers or not all(isinstance(each, Optimizer) for each in optimizers):
-        raise TypeError(f"optimizer must be a torch.optim.Optimizer or a list, not {optimizer!r}")
-    # A wrapper, such as Accelerate's or Lightning's, hands the step on to the one that has hooks.
-    optimizers = list(dict.fromkeys(getattr(each, "optimizer", each) for each in optimizers))
-    own = set(model.parameters())
-    for each in optimizers:
-        if own and own.isdisjoint(p for group in each.param_groups for p in group["params"]):
-            raise ValueError("optimizer holds none of the parameters of model")
-    return optimizers
-
-
-def _after_first_call(closure: Callable[..., Any], then: Callable[[Any], None]) -> Any:
-    """`closure`, whose first result is also passed to `then`. Later calls are line searches."""
-    waiting = [then]
-
-    def watched(*args: Any, **kwargs: Any) -> Any:
-        loss = closure(*args, **kwargs)
-        if waiting:
-            waiting.pop()(loss)
-        return loss
-
-    return watched
-
-
-def _number(value: object) -> float:
-    """`value` if it is one real number, and otherwise NaN."""
-    if isinstance(value, Tensor) and value.numel() == 1:
-        value = value.item()
-    return float(value) if isinstance(value, int | float) else math.nan
-
-
-def _common(values: Iterable[object]) -> float:
-    """The number that all `values` are, or NaN if they differ."""
-    distinct = set(map(_number, values))
-    return distinct.pop() if len(distinct) == 1 else math.nan
+def _hook(method: Callable[..., Any]) -> Callable[..., Any]:
+    """It keeps no monitor alive, and runs as it is written, even inside a compiled step."""
+    weak = weakref.WeakMethod(method)
+    return torch.compiler.disable(lambda *args: (alive := weak()) and alive(*args))

@@ -1,21 +1,26 @@
 """Equation 1, and the same as a `torch.optim.Optimizer`."""
 
 from collections.abc import Callable, Sequence
-from itertools import chain
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.optim.optimizer import ParamsT
 
-from nsdm_lib.checks import all_finite, check_lr, check_momentum
+from nsdm_lib import ranks
+from nsdm_lib.checks import all_finite, check_lr, check_momentum, check_parameters
 from nsdm_lib.geometry.blocks import Blocks, working_dtype
 from nsdm_lib.geometry.norms import NAMED, Norm, check_norm
 from nsdm_lib.geometry.own import norm_name, same_signature
+from nsdm_lib.geometry.precision import Precisions
 from nsdm_lib.geometry.product import ProductNorm
 from nsdm_lib.isolation import plain_arithmetic
+from nsdm_lib.signals import interrupts_held
 
 Group = dict[str, Any]
+FORMAT = 2  # of `state_dict`. Format 1 has no number, and none of these options:
+OPTIONS = {"nesterov": False, "weight_decay": 0.0, "maximize": False}
+SPECTRAL = ("spectral", "spectral_stack")
 
 
 def nsd_step(
@@ -35,18 +40,21 @@ def nsd_step(
 
 
 class NSD(torch.optim.Optimizer):
-    """Normalised steepest descent with momentum (Eq. 1).
+    """Normalised steepest descent with momentum. By default it is exactly Eq. 1.
 
-    m ← βm + (1−β)g and θ ← θ + η·oracle(m), from m = 0. There is no Nesterov step, no weight decay
-    and no rescaling by shape.
+    m ← βm + (1−β)g and θ ← θ + η·oracle(m), from m = 0. There is no rescaling by shape.
 
     Args:
-        params: The parameters, or groups of them with their own `lr`, `momentum` and `norm`.
+        params: The parameters, or groups of them with their own settings.
         lr: The step size η, which is the length of each step in `norm`.
         momentum: β, in [0, 1).
         norm: "l2" (NormGD) normalises over all "l2" parameters at once, whatever their groups.
             "linf" (Signum) takes signs. "spectral" (Muon) takes each matrix's exact polar factor,
-            and the sign of vectors and scalars. Or give a `Norm` of your own.
+            and the sign of vectors and scalars. "spectral_stack" does so for each matrix in a
+            tensor's last two dimensions. Or give a `Norm` of your own.
+        nesterov: Show the oracle βm + (1−β)g, with the new m, as `torch.optim.Muon` does.
+        weight_decay: λ. Each step first multiplies θ by 1 − ηλ.
+        maximize: Go uphill.
 
     Example:
         >>> theta = torch.tensor([3.0, 4.0], requires_grad=True)
@@ -57,62 +65,101 @@ class NSD(torch.optim.Optimizer):
         tensor([2.4000, 3.2000])
     """
 
-    _product: ProductNorm | None = None
-
     def __init__(
-        self, params: ParamsT, lr: float | Tensor, momentum: float = 0.0, norm: str | Norm = "l2"
+        self,
+        params: ParamsT,
+        lr: float | Tensor,
+        momentum: float = 0.0,
+        norm: str | Norm = "l2",
+        *,
+        nesterov: bool = False,
+        weight_decay: float = 0.0,
+        maximize: bool = False,
     ) -> None:
-        defaults = {"lr": lr, "momentum": momentum, "norm": norm}
-        _check_settings(defaults)
-        super().__init__(params, defaults)
-        self._norm()  # so that a faulty norm fails here
+        options = {"nesterov": nesterov, "weight_decay": weight_decay, "maximize": maximize}
+        self._product: ProductNorm | None = None
+        self._precisions = Precisions()
+        super().__init__(params, {"lr": lr, "momentum": momentum, "norm": norm} | options)
+        self._norm(self._moving())  # so that a faulty norm fails here
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._product, self._precisions = None, Precisions()
+        for group in self.param_groups:
+            group.update(OPTIONS | group)
+            self._watch(group)
 
     def add_param_group(self, param_group: Group) -> None:
         """Add a group of parameters, after checking its settings."""
-        _check_settings({**self.defaults, **param_group})
+        _check_settings(settings := self.defaults | param_group)
+        if settings["norm"] not in ("linf", *SPECTRAL) and ranks.is_shard(self):
+            raise ValueError(
+                "NSD is being sharded over ranks, but its norm needs all parameters at once. "
+                'Give each rank the whole optimizer, or use "linf" or "spectral".'
+            )
         super().add_param_group(param_group)
+        self._watch(param_group)
 
-    @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Take one step, and return the closure's loss if there is one.
 
         Parameters without a gradient are skipped. A gradient that is not finite raises a
         `FloatingPointError` before any weight or buffer has changed.
         """
-        with torch.enable_grad():
-            loss = None if closure is None else closure()
+        loss = None if closure is None else torch.enable_grad()(closure)()
         for group in self.param_groups:
             _check_settings(group)
-        if moving := self._moving():
-            with plain_arithmetic(next(iter(moving)).device):
-                self._check_gradients([p.grad for p in moving if p.grad is not None])
-                rows = [self._row(parameter, group) for parameter, group in moving.items()]
-                weights, buffers, gradients, lrs, momenta = zip(*rows, strict=True)
-                nsd_step(weights, buffers, gradients, lrs, momenta, self._norm(moving))
+        if not (moving := self._moving()):
+            return loss
+        with interrupts_held(), plain_arithmetic(next(iter(moving)).device):
+            norm = self._norm(moving)
+            self._check_gradients([g for p in moving if (g := p.grad) is not None])
+            rows = [self._row(p, group) for p, group in moving.items()]
+            weights, buffers, gradients, lrs, momenta = zip(*rows, strict=True)
+            nsd_step(weights, buffers, gradients, lrs, momenta, norm)
+            for p, theta in zip(moving, weights, strict=True):
+                if theta is not p and p.grad is not None:  # Carry what half precision drops.
+                    theta.sub_(p.copy_(theta.add_(p)))
         return loss
 
     def state_dict(self) -> dict[str, Any]:
         """The buffers and the settings. A norm of your own is only described, not pickled."""
         state = super().state_dict()
-        for saved, group in zip(state["param_groups"], self.param_groups, strict=True):
-            if not isinstance(norm := group["norm"], str):
+        for saved in state["param_groups"]:
+            if not isinstance(norm := saved["norm"], str):
                 saved |= {"norm": norm_name(norm), "norm_signature": self._signature(norm)}
-        return state | {"format": 2}
+        return state | {"format": FORMAT}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Restore a copy of the state. A norm of your own must have been given again."""
-        if (found := state_dict.get("format", 1)) > 2:
-            raise ValueError(f"state_dict has format {found}, but this release reads 1 and 2")
-        groups = [dict(saved) for saved in state_dict["param_groups"]]
-        for saved, group in zip(groups, self.param_groups, strict=False):
-            saved["norm"] = self._restored_norm(saved, group["norm"])
-        super().load_state_dict(state_dict | {"param_groups": groups})
-        # That rounds each buffer to its parameter's type, which may be half precision.
-        keys = chain.from_iterable(group["params"] for group in groups)
-        parameters = chain.from_iterable(group["params"] for group in self.param_groups)
-        for key, p in zip(keys, parameters, strict=True):
-            if (m := state_dict["state"].get(key, {}).get("momentum_buffer")) is not None:
-                self.state[p]["momentum_buffer"] = m.to(p.device, working_dtype(p), copy=True)
+        norms, kept = [], {}
+
+        def hold_back(_: object, saved: dict[str, Any]) -> dict[str, Any]:
+            """After the user's hooks, take out what PyTorch would copy or round."""
+            if saved.get("format", 1) > FORMAT:
+                raise ValueError(f"state_dict has format {saved['format']}, from a later release")
+            for theirs, ours in zip(saved["param_groups"], self.param_groups, strict=False):
+                norms.append(self._restored_norm(theirs, ours["norm"]))
+                for key, p in zip(theirs["params"], ours["params"], strict=False):
+                    for name, x in saved["state"].get(key, {}).items():
+                        kept.setdefault(p, {})[name] = x.to(p.device, working_dtype(p), copy=True)
+            return saved | {"state": {}}
+
+        def hand_over(_: object) -> None:
+            self.state.update(kept)
+            for group, norm in zip(self.param_groups, norms, strict=True):
+                group["norm"] = norm
+
+        with (
+            self.register_load_state_dict_pre_hook(hold_back),
+            self.register_load_state_dict_post_hook(hand_over, prepend=True),
+        ):
+            super().load_state_dict(state_dict)
+
+    def _watch(self, group: Group) -> None:
+        for p in group["params"] if group["norm"] in SPECTRAL else ():
+            if p.ndim > 1 and p.requires_grad:
+                self._precisions.watch(p)
 
     def _moving(self) -> dict[Tensor, Group]:
         """The parameters with a gradient. A user's norm is shown all its trainable ones."""
@@ -124,24 +171,33 @@ class NSD(torch.optim.Optimizer):
             if p.numel()
         }
 
-    def _row(self, p: Tensor, group: Group) -> tuple[Tensor, Tensor, Tensor, float, float]:
-        """One parameter's θ, m, g, η and β. Without a gradient they are all 0, and it stays put."""
-        if p.grad is None:
-            zero = torch.zeros_like(p, dtype=working_dtype(p))
-            return zero, zero, zero, 0.0, 0.0
-        if (m := self.state[p].get("momentum_buffer")) is None:
-            m = self.state[p]["momentum_buffer"] = torch.zeros_like(p, dtype=working_dtype(p))
-        return p, m, p.grad.to(m.dtype), float(group["lr"]), float(group["momentum"])
-
-    def _norm(self, moving: dict[Tensor, Group] | None = None) -> ProductNorm:
-        moving = moving or self._moving()
+    def _norm(self, moving: dict[Tensor, Group]) -> ProductNorm:
         parameters, norms = list(moving), [group["norm"] for group in moving.values()]
-        if self._product is None or not self._product.fits(parameters, norms):
-            self._product = ProductNorm(parameters, norms)
+        for p, norm in zip(parameters, norms, strict=True):
+            if norm in SPECTRAL and p.grad is not None:
+                self._precisions.note(p, p.grad)
+        if self._product is None or not self._product.fits(parameters, norms, self._precisions):
+            if parameters:
+                check_parameters(parameters)
+            self._product = ProductNorm(parameters, norms, self._precisions)
         return self._product
 
+    def _row(self, p: Tensor, group: Group) -> tuple[Tensor, Tensor, Tensor, float, float]:
+        """One parameter's θ, m, g, η and β. Without a gradient they are all 0, and it stays put."""
+        if (g := p.grad) is None:
+            zero = torch.zeros_like(p, dtype=working_dtype(p))
+            return zero, zero, zero, 0.0, 0.0
+        state, lr, beta = self.state[p], float(group["lr"]), float(group["momentum"])
+        theta, m = p, _state(state, "momentum_buffer", p)
+        if p.dtype != m.dtype:
+            theta, g = _state(state, "remainder", p), g.to(m.dtype)
+        if group["weight_decay"]:
+            theta.add_(p, alpha=-lr * group["weight_decay"])
+        g = -g if group["maximize"] else g
+        return theta, m.lerp_(g, 1 - beta).clone() if group["nesterov"] else m, g, lr, beta
+
     def _signature(self, norm: object) -> list[float]:
-        own = self._norm().own.get(id(norm))
+        own = self._norm(self._moving()).own.get(id(norm))
         return [] if own is None else own.signature
 
     def _restored_norm(self, saved: Group, given: str | Norm) -> str | Norm:
@@ -149,7 +205,7 @@ class NSD(torch.optim.Optimizer):
             raise ValueError("state_dict has no `norm`, so another kind of optimizer saved it")
         if saved["norm"] in NAMED:
             return saved["norm"]
-        if not same_signature(saved.pop("norm_signature"), self._signature(given)):
+        if not same_signature(saved["norm_signature"], self._signature(given)):
             raise ValueError(
                 f"state_dict was saved with the norm {saved['norm']}, and this optimizer has "
                 "another, or has frozen other parameters. Give the same as `NSD(..., norm=...)`."
@@ -158,26 +214,33 @@ class NSD(torch.optim.Optimizer):
 
     def _check_gradients(self, gradients: list[Tensor]) -> None:
         """Read one number from the device, unless there is a bad gradient to be named."""
-        plain = all(g.layout == torch.strided and not g.is_complex() for g in gradients)
-        if not gradients or (plain and torch.stack([g.sum() for g in gradients]).sum().isfinite()):
+        dense = not any(g.is_sparse for g in gradients)
+        if dense and gradients and torch.stack([g.sum() for g in gradients]).sum().isfinite():
             return
         for number, group in enumerate(self.param_groups):
             for index, p in enumerate(group["params"]):
                 name = f"{index} of group {number} (shape {tuple(p.shape)})"
                 name = repr(group["param_names"][index]) if "param_names" in group else name
-                if p.grad is not None:
-                    _check_gradient(p.grad, f"parameter {name}")
+                if p.grad is not None and p.grad.is_sparse:
+                    raise ValueError(f"NSD takes dense gradients, but that of {name} is sparse")
+                if p.grad is not None and not all_finite(p.grad):
+                    raise FloatingPointError(
+                        f"the gradient of parameter {name} is infinite or NaN; no step was taken"
+                    )
+
+
+def _state(state: dict[str, Tensor], name: str, like: Tensor) -> Tensor:
+    """A part of the state, which starts at zero."""
+    if name not in state:
+        state[name] = torch.zeros_like(like, dtype=working_dtype(like))
+    return state[name]
 
 
 def _check_settings(group: Group) -> None:
     check_lr(group["lr"])
+    check_lr(group["weight_decay"], "weight_decay")
     check_momentum(group["momentum"])
     check_norm(group["norm"])
-
-
-def _check_gradient(gradient: Tensor, name: str) -> None:
-    if gradient.layout != torch.strided or gradient.is_complex():
-        kind = "complex" if gradient.is_complex() else "sparse"
-        raise ValueError(f"NSD takes dense, real gradients, but that of {name} is {kind}")
-    if not all_finite(gradient):
-        raise FloatingPointError(f"the gradient of {name} is infinite or NaN; no step was taken")
+    for name in ("dampening", "betas"):
+        if group.get(name):
+            raise ValueError(f"NSD has no {name}, but one of its groups sets it")

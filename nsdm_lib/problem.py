@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
-from nsdm_lib.checks import check_count, check_loss
+from nsdm_lib.checks import MOST_NUMBERS, check_count, check_loss, trainable
+from nsdm_lib.curvature.trials import mixes_examples, random_move
 from nsdm_lib.geometry.blocks import total
 from nsdm_lib.isolation import sandbox
 
@@ -35,10 +37,10 @@ class Problem:
     criterion: Callable[[Tensor, Tensor], Tensor]
     validation: tuple[Tensor, Tensor] | None = field(default=None, repr=False)
     chunk_size: int | None = None
+    _checked: set[tuple] = field(default_factory=set, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.model, nn.Module):
-            raise TypeError(f"model must be a torch.nn.Module, not a {type(self.model).__name__}")
+        trainable(self.model)
         if isinstance(self.criterion, type) or not callable(self.criterion):
             raise TypeError(
                 f"criterion must be a function such as nn.MSELoss(), not {self.criterion!r}"
@@ -50,10 +52,8 @@ class Problem:
             _check_data("validation's inputs and targets", *self.validation)
         if self.chunk_size is not None:
             check_count("chunk_size", self.chunk_size)
-        if self.chunked:
-            self._check_criterion(validation=False)
-        if self.validation is not None and len(self.validation[0]) > (self.chunk_size or math.inf):
-            self._check_criterion(validation=True)
+            for validation in (False, True)[: 1 + (self.validation is not None)]:
+                self._check_criterion(validation)
 
     @property
     def chunked(self) -> bool:
@@ -65,58 +65,98 @@ class Problem:
     ) -> Iterator[tuple[Tensor, Tensor, float]]:
         """Each chunk's inputs and targets, on the model's device, and its share of the examples."""
         inputs, targets = (validation and self.validation) or (self.inputs, self.targets)
-        device, size = (
-            device or next(self.model.parameters()).device,
-            self.chunk_size or len(inputs),
+        device, size = device or next(self.model.parameters()).device, self.chunk_size
+        pairs = (
+            zip(inputs.split(size), targets.split(size), strict=True)
+            if size
+            else [(inputs, targets)]
         )
-        if size >= len(inputs):
-            yield inputs.to(device), targets.to(device), 1.0
-            return
-        for x, y in zip(inputs.split(size), targets.split(size), strict=True):
-            yield x.to(device), y.to(device), len(x) / len(inputs)
+        for x, y in pairs:
+            yield x.to(device), y.to(device), x.shape[0] / inputs.shape[0]
 
     def parts(self, validation: bool = False) -> Iterator[Tensor]:
         """Each chunk's part of the loss. `sharpness(problem.model, problem.parts)` takes these."""
-        if self.chunked:
-            self._check_layers()
         for inputs, targets, share in self.chunks(validation):
-            mean = self._mean(self.model(inputs), targets)
+            if share < 1:
+                self._check_examples(inputs.device)
+            mean = self._mean(self._outputs(inputs), targets)
             yield mean if share == 1 else share * mean
 
     def loss(self) -> Tensor:
         """The whole loss at the model's weights, as one differentiable scalar."""
         return total(self.parts())
 
-    def _check_layers(self) -> None:
-        """Refuse to split a batch whose examples depend on each other."""
-        for name, module in self.model.named_modules():
-            if isinstance(module, nn.modules.batchnorm._BatchNorm) and (
-                module.training or module.running_mean is None
+    def _nearby(self) -> AbstractContextManager[None]:
+        """A sandbox at other weights, since a layer of zeros makes all examples look alike."""
+        parameters = trainable(self.model)
+        return sandbox(self.model, parameters, random_move(parameters, 0))
+
+    def _check_examples(self, device: torch.device) -> None:
+        """Refuse to split a batch whose examples depend on each other, in the present modes."""
+        if (modes := tuple(module.training for module in self.model.modules())) in self._checked:
+            return
+        with self._nearby():
+            if mixes_examples(
+                self._outputs, self.inputs[: max(2, self.chunk_size or 0)].to(device)
             ):
                 raise ValueError(
-                    f"chunk_size would change the loss: layer {name!r} normalises over the batch. "
-                    "Leave chunk_size out, or use GroupNorm or running statistics."
+                    "chunk_size would change the loss: the output for one example depends on the "
+                    "others, as under BatchNorm in training mode. Leave chunk_size out."
                 )
+        self._checked.add(modes)
 
     def _check_criterion(self, validation: bool) -> None:
         """Refuse a criterion unless each chunk and the first add up to their union."""
-        chunks = ((self.model(x), y, share) for x, y, share in self.chunks(validation))
-        with sandbox(self.model, next(self.model.parameters()).device), torch.no_grad():
+        chunks = ((self._outputs(x), y, share) for x, y, share in self.chunks(validation))
+        with self._nearby(), torch.no_grad():
             self.model.eval()
             out1, y1, share1 = next(chunks)
             for out2, y2, share2 in chunks:
                 apart = (share1 * self._mean(out1, y1) + share2 * self._mean(out2, y2)).item()
                 together = self._mean(torch.cat([out1, out2]), torch.cat([y1, y2])).item()
-                if abs(apart / (share1 + share2) - together) > 1e-5 * abs(together):
+                close = abs(apart / (share1 + share2) - together) <= 1e-5 * abs(together)
+                if math.isfinite(together) and not close:
                     raise ValueError(
                         "chunk_size would change the loss: criterion is not a plain mean over the "
                         "examples (it may sum them, weight classes or ignore some targets)"
                     )
 
+    def _outputs(self, inputs: Tensor) -> Tensor:
+        try:
+            return self.model(inputs)
+        except RuntimeError as error:
+            if isinstance(error, torch.OutOfMemoryError):
+                raise
+            raise ValueError(
+                f"the model, in {next(self.model.parameters()).dtype}, fails on inputs of type "
+                f"{inputs.dtype} and shape {tuple(inputs.shape)}: {error}"
+            ) from error
+
     def _mean(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        if (
+            isinstance(outputs, Tensor)
+            and (shapes := (outputs.shape, targets.shape)) not in self._checked
+        ):
+            _check_pairing(self.criterion, outputs, targets)
+            self._checked.add(shapes)
         loss = self.criterion(outputs, targets)
         check_loss(loss, "criterion")
         return loss.reshape(()) if loss.ndim else loss
+
+
+@torch.no_grad()
+def _check_pairing(criterion: Callable[..., Tensor], outputs: Tensor, targets: Tensor) -> None:
+    """Refuse a criterion that broadcasts a column against a row, and so forgets which is whose."""
+    if outputs.shape == targets.shape or not outputs.numel() == targets.numel() == len(targets) > 1:
+        return
+    guesses = torch.linspace(0.1, 0.9, len(targets)).to(outputs).view_as(outputs)
+    labels = (guesses > 0.5).to(targets).view_as(targets)
+    right, wrong, none = (criterion(guesses, y) for y in (labels, labels.flip(0), 0 * labels))
+    if torch.allclose(right, wrong, rtol=1e-5) and not torch.allclose(right, none, rtol=1e-5):
+        raise ValueError(
+            f"criterion compares every output with every target, since outputs have the shape "
+            f"{tuple(outputs.shape)} and targets {tuple(targets.shape)}. Give them the same shape."
+        )
 
 
 def _check_data(name: str, inputs: Tensor, targets: Tensor) -> None:
@@ -143,10 +183,11 @@ def teacher_student(
     samples.
     """
     check_count("samples", samples)
-    check_count("seed", seed, least=0)
+    check_count("seed", seed, 0, 2**63 - 1)
     check_count("the number of widths", len(widths), least=2)
     for width in widths:
-        check_count("each width", width)
+        check_count("each width", width, most=math.isqrt(MOST_NUMBERS))
+    check_count("samples × the largest width", samples * max(widths), most=MOST_NUMBERS)
     if activation not in ACTIVATIONS:
         raise ValueError(f"activation must be one of {list(ACTIVATIONS)}, not {activation!r}")
     unit = ACTIVATIONS[activation]

@@ -7,7 +7,9 @@ import hashlib
 import io
 import json
 import os
-from collections.abc import Collection, Iterable, Iterator
+import shutil
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,7 +19,7 @@ import torch
 import xarray as xr
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import save_file
 from torch import Tensor
 
 SEAL = b"nsdm-sha256:"  # It and 32 bytes end a netCDF file, whose readers ignore them.
@@ -36,8 +38,8 @@ def claimed(folder: Path, wait: bool = False) -> Iterator[None]:
     except Timeout:
         raise CheckpointError(f"another process is working in {folder}") from None
     with lock:
-        for draft in folder.glob(".*.[0-9]*.draft"):  # left by a kill
-            draft.unlink()
+        for draft in folder.glob(".nsdm-*.draft"):  # left by a kill
+            shutil.rmtree(draft)
         yield
 
 
@@ -55,15 +57,18 @@ def write_tensors(path: Path, version: int, header: Any, tensors: dict[str, Tens
     """The file's metadata are `format`, `header` (JSON) and `sha256`."""
     text, tensors = json.dumps(header), {name: t.contiguous() for name, t in tensors.items()}
     metadata = {"format": str(version), "header": text, "sha256": _checksum(text, tensors)}
-    _write_atomically(path, save(tensors, metadata))
+    try:
+        _write_atomically(path, lambda draft: save_file(tensors, draft, metadata))
+    except SafetensorError as error:
+        raise OSError(f"could not write {path}: {error}") from error
 
 
 def read_tensors(path: Path, versions: Collection[int]) -> tuple[int, Any, dict[str, Tensor]]:
     """The version, the header and the tensors. In version 0, the metadata are the header."""
     try:
-        with safe_open(path, "pt") as file:
+        with safe_open(path, "pt", backend="pread") as file:
             metadata, names = file.metadata() or {}, file.keys()
-            tensors = {name: file.get_tensor(name).clone() for name in names}
+            tensors = {name: file.get_tensor(name) for name in names}
     except SafetensorError as error:
         raise _damaged(path, error) from error
     if 0 in versions and not metadata.keys() & {"format", "sha256"}:
@@ -87,8 +92,10 @@ def write_dataset(dataset: xr.Dataset, path: Path) -> None:
     memory = io.BytesIO()
     with h5netcdf.File(memory, "w") as file:
         dataset.drop_encoding().dump_to_store(xr.backends.H5NetCDFStore(file), encoding=encoding)
-    content = memory.getvalue()
-    _write_atomically(path, content + SEAL + hashlib.sha256(content).digest())
+    checksum = hashlib.sha256(memory.getbuffer()).digest()
+    memory.seek(0, io.SEEK_END)
+    memory.write(SEAL + checksum)
+    _write_atomically(path, lambda draft: draft.write_bytes(memory.getbuffer()))
 
 
 def read_dataset(path: Path) -> xr.Dataset:
@@ -112,14 +119,11 @@ def _damaged(path: Path, cause: object) -> CheckpointError:
     return CheckpointError(f"{path} is damaged ({cause}). Restore it, or delete it to start again.")
 
 
-def _write_atomically(path: Path, content: bytes) -> None:
-    """Leave at `path` either all of `content` or whatever was there before."""
+def _write_atomically(path: Path, write: Callable[[Path], object]) -> None:
+    """Leave at `path` either all that was written, or whatever was there before."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
-    try:
-        draft.write_bytes(content)
+    with tempfile.TemporaryDirectory(".draft", ".nsdm-", path.parent) as folder:
+        write(draft := Path(folder, path.name))
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
         draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

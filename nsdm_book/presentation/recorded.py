@@ -6,12 +6,12 @@ import xarray as xr
 from IPython.display import display
 
 from nsdm_book.subjects.opening import check_current
-from nsdm_book.subjects.recording import load
+from nsdm_book.subjects.recording import load, locate
 
 
 def current(name: str, scale: str = "book") -> xr.Dataset:
     """A recording, once its first steps have been run again and have come out the same."""
-    recorded = load(name, scale)
+    recorded = load(name, scale, locate(name, scale).parent)
     check_current(recorded)
     return recorded
 

@@ -4,6 +4,7 @@ The images were collected and labelled by Alex Krizhevsky, Vinod Nair and Geoffr
 (Krizhevsky, "Learning Multiple Layers of Features from Tiny Images", 2009).
 """
 
+import gzip
 import tarfile
 import zlib
 from pathlib import Path, PurePosixPath
@@ -13,6 +14,7 @@ import numpy as np
 import pooch
 from numpy.typing import NDArray
 
+ARCHIVE = "cifar-10-binary.tar.gz"
 URL = "https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz"
 CHECKSUM = "sha256:c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"
 
@@ -35,6 +37,8 @@ def cifar10(
     if not source.exists():
         raise FileNotFoundError(f"there is no CIFAR-10 folder or archive at {source}")
     files = _FILES[split]
+    if (source / ARCHIVE).is_file() and not _read_folder(source, files[:1]):
+        source /= ARCHIVE
     contents = _read_folder(source, files) if source.is_dir() else _read_archive(source, files)
     if files[0] not in contents:
         raise FileNotFoundError(f"{source} has no {files[0]}; CIFAR-10's binary version is needed")
@@ -43,6 +47,9 @@ def cifar10(
         if name not in contents:  # Later files do not hold the *first* images.
             break
         batches.append(_records(contents[name], f"{name} in {source}"))
+    for name, batch in zip(files, batches[:-1], strict=False):  # Only the last may be short.
+        if len(batch) < max(map(len, batches)):
+            raise ValueError(f"{name} in {source} is truncated: it has only {len(batch):,} images")
     records = np.concatenate(batches)
     if count > len(records):
         raise ValueError(f"asked for {count:,} {split} images, but {source} holds {len(records):,}")
@@ -53,9 +60,7 @@ def download(url: str = URL, checksum: str = CHECKSUM, cache: str | Path | None 
     """Fetch the archive (170 MB) into `cache`, unless a copy with this checksum is there."""
     folder = pooch.os_cache("nsdm") if cache is None else cache
     try:
-        return Path(
-            pooch.retrieve(url, checksum, "cifar-10-binary.tar.gz", folder, progressbar=True)
-        )
+        return Path(pooch.retrieve(url, checksum, ARCHIVE, folder, progressbar=True))
     except ValueError as error:
         raise ValueError(f"the download from {url} failed its checksum: {error}") from error
     except OSError as error:
@@ -80,8 +85,10 @@ def _read_archive(archive: Path, names: list[str]) -> dict[str, bytes]:
                 name = PurePosixPath(member.name).name
                 if name in names and member.isfile() and (file := members.extractfile(member)):
                     contents[name] = file.read()
-    except (tarfile.TarError, EOFError, zlib.error) as error:
-        raise ValueError(f"{archive} is truncated, or is not a tar archive") from error
+            while members.fileobj and members.fileobj.read(2**20):
+                pass  # gzip compares its checksum only at the end.
+    except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ValueError(f"{archive} is truncated or damaged, or is not a tar archive") from error
     return contents
 
 

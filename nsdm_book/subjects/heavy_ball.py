@@ -14,9 +14,10 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from nsdm_book.subjects.images import Images, crop_and_flip
+from nsdm_lib.fingerprint import fingerprint, same
 from nsdm_lib.store import CheckpointError, read_tensors, write_tensors
 
-FORMAT = 1  # Version 0 has the same content, and no checksum.
+FORMAT = 1  # Version 0 has no checksum, and knows its images only bit for bit.
 MEASURES = ("training_loss", "training_accuracy", "validation_loss", "validation_accuracy")
 
 
@@ -67,10 +68,20 @@ def train(
     schedule = heavy_ball_settings(step_sizes, mu)
     optimizer = torch.optim.SGD(model.parameters(), weight_decay=weight_decay)
     history = torch.empty(0, len(MEASURES))
-    arrays = [x.cpu().numpy() for x in (*training, *validation, *model.state_dict().values())]
-    fingerprint = joblib.hash((arrays, step_sizes, mu, batch_size, weight_decay, augment, seed))
+    tensors = [*training, *validation, *model.state_dict().values()]
+    recipe = [mu, batch_size, weight_decay, augment, seed]
+    identity = {"tensors": fingerprint(tensors), "recipe": [peak, epochs, rising_epochs, *recipe]}
     if checkpoint is not None and checkpoint.exists():
-        history = _restore(checkpoint, fingerprint, model, optimizer)
+        version, header, saved = read_tensors(checkpoint, (0, FORMAT))
+        if version == 0:
+            arrays = [tensor.cpu().numpy() for tensor in tensors]
+            fits = header.get("fingerprint") == joblib.hash((arrays, step_sizes, *recipe))
+        else:
+            fits = header["recipe"] == identity["recipe"]
+            fits &= same(fingerprint(tensors), header["tensors"])
+        if not fits:
+            raise CheckpointError(f"{checkpoint} belongs to other images, weights or settings")
+        history = _restore(saved, model, optimizer)
 
     while len(history) < epochs and history.isfinite().all():
         epoch = len(history)
@@ -92,7 +103,7 @@ def train(
         row = torch.cat([torch.stack(scores).mean(0), _score(logits, validation.labels)]).cpu()
         history = torch.cat([history, row.where(row.isfinite().all(), math.nan)[None]])
         if checkpoint is not None:
-            _save(checkpoint, fingerprint, model, optimizer, history)
+            _save(checkpoint, identity, model, optimizer, history)
 
     measures = {
         name: ("epoch", column) for name, column in zip(MEASURES, history.T.numpy(), strict=True)
@@ -112,18 +123,15 @@ def _buffers(optimizer: torch.optim.Optimizer) -> Iterable[tuple[str, dict[str, 
 
 
 def _save(
-    path: Path, fingerprint: str, model: nn.Module, optimizer: torch.optim.SGD, history: Tensor
+    path: Path, identity: dict, model: nn.Module, optimizer: torch.optim.SGD, history: Tensor
 ) -> None:
     tensors = model.state_dict() | {"history": history}
     tensors |= {name: state["momentum_buffer"] for name, state, _ in _buffers(optimizer) if state}
-    write_tensors(path, FORMAT, {"fingerprint": fingerprint}, tensors)
+    write_tensors(path, FORMAT, identity, tensors)
 
 
-def _restore(path: Path, fingerprint: str, model: nn.Module, optimizer: torch.optim.SGD) -> Tensor:
+def _restore(tensors: dict[str, Tensor], model: nn.Module, optimizer: torch.optim.SGD) -> Tensor:
     """Load the weights and momentum buffers, and return the history so far."""
-    _, header, tensors = read_tensors(path, (0, FORMAT))
-    if header.get("fingerprint") != fingerprint:
-        raise CheckpointError(f"the checkpoint {path} belongs to other images, weights or settings")
     for name, state, parameter in _buffers(optimizer):
         if name in tensors:
             state["momentum_buffer"] = torch.empty_like(parameter).copy_(tensors.pop(name))

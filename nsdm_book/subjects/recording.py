@@ -25,6 +25,7 @@ from nsdm_lib.store import claimed, read_dataset, read_tensors, write_dataset, w
 
 FORMAT = 2  # Format 1 has neither a checksum nor an opening, and its ledger is plain JSON.
 RESULTS = Path("results")
+_BOOKS_OWN = [root / RESULTS for root in Path(__file__).parents[1:3]]
 _LEDGER_SECONDS = 10.0
 
 
@@ -75,24 +76,27 @@ def record(
 
 
 def load(name: str, scale: str = "book", folder: str | Path | None = None) -> xr.Dataset:
-    """A recorded run, from `folder`; by default from `results/`, here or one folder up.
+    """A recorded run, from `folder`. Without one it takes what `locate` finds, and says which."""
+    path = locate(name, scale, folder)
+    if folder is None:
+        own = path.resolve().parent in [place.resolve() for place in _BOOKS_OWN]
+        print(f"Reading the book's own {path.name}" if own else f"Reading {path}")
+    recorded = read_dataset(path)
+    if (found := recorded.attrs.get("recording_format")) not in (1, FORMAT):
+        raise ValueError(f"{path} has recording format {found}, which this release does not read")
+    return recorded
+
+
+def locate(name: str, scale: str = "book", folder: str | Path | None = None) -> Path:
+    """A recording's file: in `folder`, or else in `results/`, here or one folder up.
 
     Failing those it is the book's own, from the checkout or as installed with the library. The
     environment variable NSDM_RESULTS names a folder that comes before all of these.
     """
-    here, library = Path.cwd(), Path(__file__).parents[1]
-    usual = [root / RESULTS for root in (here, here.parent, library, library.parent)]
-    if first := os.environ.get("NSDM_RESULTS"):
-        usual.insert(0, Path(first))
+    usual = [Path(os.environ.get("NSDM_RESULTS", RESULTS)), RESULTS, ".." / RESULTS, *_BOOKS_OWN]
     for place in usual if folder is None else [Path(folder).expanduser()]:
-        path = place / _file_name(name, scale)
-        if path.exists():
-            recorded = read_dataset(path)
-            if (found := recorded.attrs.get("recording_format")) not in (1, FORMAT):
-                raise ValueError(
-                    f"{path} has recording format {found}, which this release does not read"
-                )
-            return recorded
+        if (path := place / _file_name(name, scale)).exists():
+            return path
     raise FileNotFoundError(
         f"there is no {_file_name(name, scale)} in {folder or RESULTS}; "
         f"`nsdm record {name} --scale {scale}` makes it"

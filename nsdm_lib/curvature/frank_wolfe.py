@@ -5,7 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from nsdm_lib.curvature.lanczos import Product, lanczos
+from nsdm_lib.curvature.hessian import Hessian
+from nsdm_lib.curvature.lanczos import lanczos
 from nsdm_lib.geometry.ball import Ball
 
 SKETCH_RANK = 24
@@ -21,7 +22,7 @@ class Maximum(NamedTuple):
 
 
 def climb(
-    product: Product,
+    hessian: Hessian,
     ball: Ball,
     start: Tensor,
     tolerance: float,
@@ -34,7 +35,7 @@ def climb(
     semi-definite it goes all the way. Otherwise it stops at the top of the parabola on the way,
     which costs no further product, so the value never falls.
     """
-    direction, image = start, product(start)
+    direction, image = start, hessian(start)
     value = _inner(direction, image)
     for _ in range(max_products - 1):
         corner = -ball.oracle(image)
@@ -42,25 +43,25 @@ def climb(
         slope = _inner(move, image)
         if slope <= 0:
             return Maximum(value, direction, True)
-        corner_image = product(corner)
+        corner_image = hessian(corner)
         bend = _inner(move, corner_image - image)
         share = 1.0 if slope + bend >= 0 else -slope / bend
         direction, image = direction.lerp(corner, share), image.lerp(corner_image, share)
         previous, value = value, _inner(direction, image)
-        if value - previous <= tolerance * max(abs(value), rival):
+        if value - previous <= max(tolerance, hessian.rounding) * max(abs(value), rival):
             return Maximum(value, direction, True)
     return Maximum(value, direction, False)
 
 
 def promising_corners(
-    product: Product, start: Tensor, count: int, generator: torch.Generator
+    hessian: Hessian, start: Tensor, count: int, generator: torch.Generator
 ) -> list[Tensor]:
     """`count` corners of the cube to climb from, or none if H shows no upward curvature.
 
     A network's Hessian has many local maxima on the cube, but few large eigenvalues. A sketch RᵀR
     of low rank captures those, and dozens of searches of it cost less than one more of H itself.
     """
-    sketch = lanczos(product, start, 0, SKETCH_RANK, SKETCH_RANK)
+    sketch = lanczos(hessian, start, 0, SKETCH_RANK, SKETCH_RANK)
     upward, corners = sketch.values > 0, []
     root = (sketch.values[upward, None] / sketch.values[-1]).sqrt().to(start)
     root = root * sketch.vectors(upward)

@@ -1,22 +1,17 @@
 """Products with the Hessian of a loss, which leave no trace on the model or the random state."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import math
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 
 import torch
 from torch import Tensor, nn
 
-from nsdm_lib.checks import all_finite, check_loss, check_loss_function
+from nsdm_lib.checks import all_finite
+from nsdm_lib.curvature.evaluation import Evaluation, Loss, no_second_derivative
 from nsdm_lib.geometry.blocks import Blocks, flatten, working_dtype
 from nsdm_lib.isolation import sandbox
-
-#: Takes no argument, and returns the loss or yields parts that add up to it.
-Loss = Callable[[], Tensor | Iterable[Tensor]]
-
-_FIRST_ORDER_ONLY = {
-    "CheckpointFunctionBackward": "reentrant checkpointing; pass use_reentrant=False",
-    "torch::autograd::Error": "a function that is marked once_differentiable",
-}
+from nsdm_lib.signals import deliver_interrupt
 
 
 class Hessian:
@@ -26,104 +21,102 @@ class Hessian:
     that comes in parts is evaluated for each product, one part's graph at a time, and always from
     the same random state and buffers, so that dropout has one mask.
 
-    The first product also finds the `value` of the loss, and its flat `gradient`.
+    A product also finds the loss's `value`, its flat `gradient`, and the `rounding` error of the
+    coarsest type that it uses. `mean` averages a product over ranks.
     """
 
-    def __init__(self, model: nn.Module, loss: Loss, parameters: Blocks) -> None:
-        check_loss_function(loss)
-        self._model, self._loss, self._parameters = model, loss, parameters
+    def __init__(
+        self,
+        model: nn.Module,
+        loss: Loss,
+        parameters: Blocks,
+        mean: Callable[[Tensor], Tensor] = lambda tensor: tensor,
+    ) -> None:
+        self.model, self.loss, self.parameters, self._mean = model, loss, parameters, mean
+        self.evaluation, self.products, self.parts = Evaluation(), 0, 0
+        self.value = self.gradient = torch.zeros(())
+        self.rounding = 0.0
         self._graph: Tensor | None = None
+        self._scale: float | None = None
         self._in_sandbox = False
-        self.products = 0
-        self.value = 0.0
-        self.gradient = torch.zeros(())
 
     @contextmanager
     def shared_sandbox(self) -> Iterator[None]:
         """Let all products with a kept graph share one sandbox, which a small model feels."""
-        with sandbox(self._model, self._parameters[0].device):
+        with sandbox(self.model, self.parameters):
             self._in_sandbox = True
             try:
                 yield
             finally:
                 self._in_sandbox = False
 
+    def forget_graph(self) -> None:
+        """Free the kept graph, if there is one."""
+        self._graph = None
+
     def __call__(self, vector: Tensor) -> Tensor:
+        deliver_interrupt()
+        product = self._product(vector)
+        while self._scale and self._scale > 1 and not all_finite(product):
+            self._scale, self._graph = self._scale / 16, None
+            product = self._product(vector)
+        product, self.products = self._mean(product), self.products + 1
+        if not all_finite(product):
+            raise FloatingPointError("the loss or its Hessian is infinite or NaN at these weights")
+        return product
+
+    def _product(self, vector: Tensor) -> Tensor:
         # A kept graph needs a sandbox too, since activation checkpointing runs the model again.
         covered = self._in_sandbox and self._graph is not None
-        with nullcontext() if covered else sandbox(self._model, vector.device):
-            product = (
-                self._evaluate(vector) if self._graph is None else self._times(self._graph, vector)
-            )
-        self.products += 1
-        if not all_finite(product):
-            raise FloatingPointError("the loss's Hessian is infinite or NaN at these weights")
-        return product
-
-    def _evaluate(self, vector: Tensor) -> Tensor:
-        loss = self._loss()
-        if isinstance(loss, Mapping):
-            raise TypeError(
-                f"loss must give a scalar tensor, not a {type(loss).__name__}; "
-                "pick the loss out of it, as in `lambda: model(**batch).loss`"
-            )
-        if isinstance(loss, Tensor) or not isinstance(loss, Iterable):
-            self._graph = self._differentiate(loss)
-            return self._times(self._graph, vector)
-        product = None
-        for part in loss:
-            term = self._times(self._differentiate(part), vector, keep=False)
-            product = term if product is None else product.add_(term)
-            del part, term
-        if product is None:
+        with nullcontext() if covered else sandbox(self.model, self.parameters):
+            if self._graph is not None:
+                return self._times(self._graph, vector)
+            product, self.parts = torch.zeros_like(vector), 0
+            self.value = self.gradient = vector.new_zeros(())
+            with self.evaluation:
+                for part in self.evaluation.parts(self.loss):
+                    gradient = self._differentiate(part)
+                    product += self._times(gradient, vector)
+                    self._graph = gradient if self.evaluation.whole else None
+                    del part, gradient
+        dtypes = self.evaluation.dtypes | {p.dtype for p in self.parameters}
+        self.rounding = max(torch.finfo(dtype).eps for dtype in dtypes)
+        if not self.parts:
             raise ValueError("loss yielded no parts; it must yield them all on every call")
-        return product
+        return product if self.value.isfinite() else product * math.nan
 
-    def _differentiate(self, loss: Tensor) -> Tensor:
-        check_loss(loss, "loss")
-        if not loss.isfinite():
-            raise FloatingPointError("the loss is infinite or NaN at these weights")
+    def _differentiate(self, part: Tensor) -> Tensor:
+        """The gradient times a power of two, so large that it just does not overflow in float16."""
+        if self._scale is None and torch.float16 in self.evaluation.dtypes:
+            self._scale = 2.0 ** (20 - min(0, math.frexp(part.item())[1]))
         blocks: Iterable[Tensor | None] = ()
-        if loss.requires_grad:
-            if not self.products:
-                _check_twice_differentiable(loss)
-            blocks = torch.autograd.grad(
-                loss, self._parameters, create_graph=True, allow_unused=True
-            )
+        if part.requires_grad:  # So does the seed, or a function that drops graphs would not show.
+            seed = (torch.ones_like(part) * (self._scale or 1)).requires_grad_()
+            blocks = torch.autograd.grad(part, self.parameters, seed, True, True, allow_unused=True)
         if all(block is None for block in blocks):
             raise ValueError("loss does not depend on the model's trainable parameters")
-        gradient = self._filled(blocks)
-        if not self.products:
-            _check_twice_differentiable(gradient)
-            self.value += loss.item()
-            self.gradient = self.gradient + gradient.detach().to(working_dtype(gradient))
+        gradient, self.parts = self._filled(blocks), self.parts + 1
+        self.value = self.value + part.item()
+        self.gradient = self.gradient + self._unscaled(gradient.detach())
         return gradient
 
-    def _times(self, gradient: Tensor, vector: Tensor, keep: bool = True) -> Tensor:
-        if not gradient.requires_grad:  # the loss is linear
+    def _times(self, gradient: Tensor, vector: Tensor) -> Tensor:
+        if not gradient.requires_grad:  # the loss is flat
             return torch.zeros_like(vector)
-        products = torch.autograd.grad(
-            gradient,
-            self._parameters,
-            vector.to(gradient.dtype),
-            retain_graph=keep,
-            allow_unused=True,
-        )
-        return self._filled(products).to(vector.dtype)
+        v, keep = vector.to(gradient.dtype), self.evaluation.whole
+        try:
+            blocks = torch.autograd.grad(gradient, self.parameters, v, keep, allow_unused=True)
+        except RuntimeError as error:
+            if "not implemented" not in str(error) and "differentiate twice" not in str(error):
+                raise
+            raise no_second_derivative(f"a function that lacks one: {error}") from error
+        return self._unscaled(self._filled(blocks))
 
     def _filled(self, blocks: Iterable[Tensor | None]) -> Tensor:
         """One vector, with zeros for the parameters that were not used."""
-        pairs = zip(blocks, self._parameters, strict=True)
-        return flatten([torch.zeros_like(p) if b is None else b.to_dense() for b, p in pairs])
+        pairs = zip(blocks, self.parameters, strict=True)
+        return flatten(torch.zeros_like(p) if b is None else b.to_dense() for b, p in pairs)
 
-
-def _check_twice_differentiable(output: Tensor) -> None:
-    """Refuse a graph through which autograd would drop second derivatives without a word."""
-    seen, waiting = set(), [output.grad_fn]
-    while waiting:
-        if (node := waiting.pop()) is None or node in seen:
-            continue
-        if (cause := _FIRST_ORDER_ONLY.get(node.name())) is not None:
-            raise ValueError(f"loss has no second derivative, because it uses {cause}")
-        seen.add(node)
-        waiting += [parent for parent, _ in node.next_functions]
+    def _unscaled(self, vector: Tensor) -> Tensor:
+        vector = vector.to(working_dtype(vector))
+        return vector / self._scale if self._scale else vector

@@ -1,14 +1,12 @@
-"""The largest eigenvalues of a symmetric matrix that is known only through its products."""
+"""The largest eigenvalues of the Hessian, which is known only through its products."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from nsdm_lib.curvature.hessian import Hessian
 from nsdm_lib.geometry.length import length
-
-Product = Callable[[Tensor], Tensor]
 
 KEPT = 4  # the vectors that a restart keeps
 LEAST_PRODUCTS = 3  # in many dimensions, a random vector can pass for an eigenvector of the bulk
@@ -28,7 +26,7 @@ class Spectrum(NamedTuple):
 
 
 def lanczos(
-    product: Product, start: Tensor, tolerance: float, max_products: int, rank: int = 12
+    hessian: Hessian, start: Tensor, tolerance: float, max_products: int, rank: int = 12
 ) -> Spectrum:
     """Lanczos's method on `rank` vectors, until the top pair has ‖Hv − λv‖ ≤ tolerance·|λ|.
 
@@ -41,11 +39,14 @@ def lanczos(
     for products in range(1, max_products + 1):
         basis[size] = rest / left
         size += 1
-        rest, projected[size - 1, :size] = _orthogonalised(product(basis[size - 1]), basis[:size])
+        rest, projected[size - 1, :size] = _orthogonalised(hessian(basis[size - 1]), basis[:size])
         values, coordinates = torch.linalg.eigh(projected[:size, :size])
         top, left = values[-1].item(), length(rest).item()
         rounding = 10 * torch.finfo(start.dtype).eps * max(top, -values[0].item())
-        met = left * abs(coordinates[-1, -1].item()) <= tolerance * abs(top) + rounding
+        met = (
+            left * abs(coordinates[-1, -1].item())
+            <= max(tolerance, hessian.rounding) * abs(top) + rounding
+        )
         converged = left <= rounding or (met and tolerance > 0 and products >= LEAST_PRODUCTS)
         found = Spectrum(values, coordinates, basis[:size], converged)
         if converged or products == max_products:

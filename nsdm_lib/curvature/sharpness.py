@@ -6,14 +6,17 @@ from itertools import chain
 import torch
 from torch import Tensor, nn
 
-from nsdm_lib.checks import check_count, trainable
+from nsdm_lib.checks import MOST_RESTARTS, check_count, check_loss_function, trainable
+from nsdm_lib.curvature.evaluation import Loss
 from nsdm_lib.curvature.frank_wolfe import Maximum, climb, promising_corners
-from nsdm_lib.curvature.hessian import Hessian, Loss
+from nsdm_lib.curvature.hessian import Hessian
 from nsdm_lib.curvature.lanczos import lanczos
+from nsdm_lib.curvature.trials import check_derivatives
 from nsdm_lib.geometry.ball import Ball
 from nsdm_lib.geometry.blocks import working_dtype
 from nsdm_lib.geometry.product import Norms
 from nsdm_lib.isolation import plain_arithmetic
+from nsdm_lib.signals import interrupts_held
 
 TOLERANCE = 1e-4
 MAX_PRODUCTS = 300
@@ -68,7 +71,8 @@ def sharpness(
         model: The model, in the mode (training or evaluation) that is to be measured.
         loss: Takes no argument. Returns a scalar tensor, or yields scalars that add up to the loss.
         norm: "l2", "linf", "spectral" or a `Norm`, or one of them for each trainable parameter.
-        start: An earlier result, or its `direction`, from nearby weights. It saves products.
+        start: An earlier result, or its `direction`, from nearby weights. It saves products, and
+            the check of the loss's derivatives against finite differences.
         tolerance: Relative: the residual in "l2", and the last step's gain otherwise.
         max_products: The most Hessian products for one search. "l2" makes one search.
         restarts: Outside "l2", a call without `start` searches from the top eigenvector and from
@@ -82,9 +86,10 @@ def sharpness(
         >>> [round(sharpness(model, loss, norm).value, 3) for norm in ("l2", "linf")]
         [3.0, 4.0]
     """
+    check_loss_function(loss)
     check_count("max_products", max_products)
     if restarts is not None:
-        check_count("restarts", restarts, least=0)
+        check_count("restarts", restarts, 0, MOST_RESTARTS)
     if not 0 < tolerance < 1:
         raise ValueError(f"tolerance must be in (0, 1), not {tolerance!r}")
     ball = Ball(trainable(model), norm)
@@ -97,8 +102,11 @@ def sharpness(
         raise ValueError(
             f"start must be an earlier result for this model, or {ball.size} finite entries"
         )
-    hessian = Hessian(model, loss, ball.parameters)
-    return search(hessian, ball, direction, tolerance, max_products, restarts)
+    with interrupts_held(), plain_arithmetic(ball.parameters[0].device):
+        if start is None:
+            check_derivatives(model, loss, ball.parameters)
+        hessian = Hessian(model, loss, ball.parameters)
+        return search(hessian, ball, direction, tolerance, max_products, restarts)
 
 
 def search(
@@ -109,17 +117,16 @@ def search(
     max_products: int = MAX_PRODUCTS,
     restarts: int | None = None,
 ) -> Sharpness:
-    """`sharpness`, for arguments that are known to be sound."""
+    """`sharpness`, for sound arguments, and within `plain_arithmetic`."""
     dtype, device = working_dtype(*ball.parameters), ball.parameters[0].device
-    rounding = max(torch.finfo(parameter.dtype).eps for parameter in ball.parameters)
-    tolerance, generator = max(tolerance, rounding), torch.Generator().manual_seed(0)
+    generator = torch.Generator().manual_seed(0)
     warm = None if start is None or not start.any() else start.detach().flatten().to(device, dtype)
 
     def noise() -> Tensor:
         return torch.randn(ball.size, generator=generator, dtype=dtype).to(device)
 
     def eigenpair(first: Tensor, tolerance: float) -> Maximum:
-        found = lanczos(hessian, first, max(tolerance, rounding), max_products)
+        found = lanczos(hessian, first, tolerance, max_products)
         return Maximum(found.values[-1].item(), found.vectors(-1), found.converged)
 
     def best_climb(first: Tensor, rough: float) -> Maximum:
@@ -134,7 +141,7 @@ def search(
             best = max(best, other, key=lambda found: found.value)
         return best
 
-    with plain_arithmetic(device), hessian.shared_sandbox():
+    with hessian.shared_sandbox():
         if ball.is_euclidean and warm is None:
             best = eigenpair(noise(), tolerance)
         elif ball.is_euclidean and warm is not None:

@@ -1,8 +1,10 @@
 """The last few gradients of a run, and the norms that its ratios need of them."""
 
 import math
+from array import array
 from collections.abc import Callable, Iterable
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -57,43 +59,43 @@ class Recorder:
     """
 
     def __init__(self, ball: Ball, log: Log, ring: Tensor, step: int = 0) -> None:
-        self.ball, self.log, self.gradients, self.step = ball, log, Trail(ring), step
-        self._waiting: list[tuple[tuple[float, ...], Tensor | None]] = []
+        self.ball, self.log, self.gradients = ball, log, Trail(ring)
+        self._offset, self._block = step - len(log), len(ring) - log.max_lag
+        self._waiting: dict[int, tuple[tuple[float, ...], Tensor | None]] = {}
+        self.step = step
+
+    @property
+    def index(self) -> int:
+        """The place that the present step will have in the log."""
+        return self.step - self._offset
 
     @property
     def gradient(self) -> Tensor:
         """The place of the present step's gradient."""
-        if len(self._waiting) + self.log.max_lag >= len(self.gradients.rows):
-            self.measure()  # An interrupt has cut `add` short.
+        if len(self._waiting) >= self._block:  # An interrupt has cut `add` short.
+            self.measure()
         return self.gradients.at(self.step)
 
     def add(
         self, loss: float, lr: float, momentum: float, buffer: Tensor | None, probe: Probe | None
     ) -> None:
         """End the present step. `buffer` is its own copy of m, if the optimizer has one."""
+        self._waiting[self.step] = (loss, lr, momentum), buffer
+        self.step += 1
         if probe is not None:
             self.log.probes.append(probe)
-        self._waiting.append(((loss, lr, momentum), buffer))
-        self.step += 1
-        if len(self._waiting) + self.log.max_lag >= len(self.gradients.rows):
+        if len(self._waiting) >= self._block:
             self.measure()
 
-    def __len__(self) -> int:
-        """The steps in the log, and those that wait to join it."""
-        return len(self.log) + len(self._waiting)
-
     def measure(self) -> None:
-        """Move the waiting steps into the log."""
-        if not self._waiting:
+        """Move the waiting steps into the log. If it is cut short, it can be repeated."""
+        if not (steps := range(min(self._waiting, default=self.step), self.step)):
             return
-        settings, buffers = zip(*self._waiting, strict=True)
-        steps, duals = range(self.step - len(settings), self.step), self.ball.duals
+        settings, buffers = zip(*(self._waiting[step] for step in steps), strict=True)
+        duals, lags = self.ball.duals, range(1, self.log.max_lag + 1)
         gradient = duals(self.gradients.over(steps))
-        if buffers[0] is None:
-            buffer = torch.full_like(gradient, math.nan)
-        else:
-            buffer = duals(torch.stack(buffers) if len(steps) > 1 else buffers[0][None])
-        differences = self.gradients.distances(duals, steps, range(1, self.log.max_lag + 1))
-        norms = torch.column_stack([gradient, buffer, differences]).tolist()
-        self.log.steps.extend([x for a, b in zip(settings, norms, strict=True) for x in (*a, *b)])
-        self._waiting = []
+        buffer = gradient * math.nan if buffers[0] is None else duals(torch.stack(buffers))
+        norms = torch.column_stack([gradient, buffer, self.gradients.distances(duals, steps, lags)])
+        rows = np.column_stack([settings, norms.cpu().numpy()])
+        self.log.steps[(steps.start - self._offset) * rows.shape[1] :] = array("d", rows.tobytes())
+        self._waiting = {}

@@ -37,6 +37,7 @@ class Variogram:
         ratio = run.flip_ratio.transpose("step", "lag").values.astype(float)
         earlier = np.stack([np.roll(self.norm, lag) for lag in run.lag.values], axis=1)
         # Where a distance was not measured, the step has no weight.
+        ratio[np.arange(len(ratio))[:, None] < run.lag.values] = np.nan
         self._sums = np.where(np.isfinite(ratio), self.norm[:, None] + earlier, 0.0)
         self.ratio = np.nan_to_num(ratio, posinf=0.0)
         self.distance = self.ratio * self._sums

@@ -7,17 +7,18 @@ from typing import Literal
 import numpy as np
 import xarray as xr
 
-from nsdm_lib.diagnostics.summaries import EDGE, swing_onset
+from nsdm_lib.diagnostics.summaries import EDGE, JITTER, swing_onset
 from nsdm_lib.diagnostics.variogram import Swing, Variogram, find_swing
 
 State = Literal["stable", "settling", "oscillating", "noisy", "diverged", "undecided"]
 
 # Rule 1: the end of the run is judged. That is its last quarter, within NOW steps.
-LEAST_STEPS, NOW = 40, (24, 200)
+# It has diverged if its gradient is not finite, or is EXPLODED times the first and still growing.
+LEAST_STEPS, NOW, EXPLODED = 40, (24, 200), 1e3
 # Rule 2: a run is stable if its gradient has shrunk to VANISHED of the first, or keeps its
 # direction: its flip ratios are under JITTER, or never fall and stay under CALM. A smooth gradient,
 # whose ratio at lag 1 is under SMOOTH of that at lag 2, may go up to TURNED.
-VANISHED, JITTER, CALM, TURNED, SMOOTH = 1e-5, 0.01, 0.25, 0.5, 0.7
+VANISHED, CALM, TURNED, SMOOTH = 1e-5, 0.25, 0.5, 0.7
 # Rule 3: it is noisy if the gradient never comes back, or gets far off in one step (by more than
 # SUDDEN times a wave's first step, or JUMP of the way), or moves REACH times what sharpness allows.
 SUDDEN, JUMP, REACH = 1.25, 0.8, 2
@@ -60,25 +61,46 @@ def verdict(run: xr.Dataset, *, full_batch: bool = False) -> Verdict:
     Args:
         run: A monitor's history, or one run of a sweep, such as `runs.sel(momentum=0.9)`.
         full_batch: Promise that the gradient depends on the weights alone. An irregular gradient
-            is then an oscillation, where otherwise it could be noise.
+            is then an oscillation, where otherwise it could be noise. A sweep knows this itself.
     """
-    if "flip_ratio" not in run or set(run.flip_ratio.dims) != {"step", "lag"}:
+    if (
+        not isinstance(run, xr.Dataset)
+        or set(run.get("flip_ratio", run).dims) != {"step", "lag"}
+        or "flip_ratio" not in run
+    ):
         raise ValueError(
-            "run must be a history or one run of a sweep, as runs.sel(momentum=0.9) is"
+            "run must be monitor.history(), or one run of a sweep, as runs.sel(momentum=0.9) is"
         )
+    if (np.diff(run.step) != 1).any():
+        raise ValueError("run must hold consecutive steps")
     steps, finite = run.sizes["step"], np.isfinite(run.gradient_norm.values)
     if steps and not finite[-1]:
-        first = np.flatnonzero(finite).max(initial=-1) + 1
+        first = run.step.values[np.flatnonzero(finite).max(initial=-1) + 1]
         return Verdict("diverged", f"Diverged: the gradient is not finite from step {first} on.")
     if steps < LEAST_STEPS:
         return _undecided(f"it takes {LEAST_STEPS} steps to tell, and there are {steps}")
     if run.sizes["lag"] < 2:
         return _undecided("it takes max_lag=2 or more to see a gradient come back")
+    if not run.gradient_norm.any():
+        return _undecided("every gradient is zero; does the loop call backward?")
+    run, full_batch = run.head(lag=steps // 3), full_batch or bool(run.attrs.get("full_batch"))
+    if "probe" in run.dims:  # Keep those of these steps, and count them from the first.
+        run = run.sel(probe=slice(*run.step.values[[0, -1]]))
+        run = run.assign_coords(probe=run.probe - run.step.values[0])
     gram, now = Variogram(run), slice(steps - int(np.clip(steps // 4, *NOW)), None)
     ratios = gram.mean_ratio(now)
-    # Only a normalised step goes on moving, however small the gradient is.
-    if "momentum_norm" not in run and gram.norm[now].max() < VANISHED * np.median(gram.norm[:3]):
+    # A normalised step goes on moving however small the gradient is, and cannot explode.
+    growth = gram.norm[now].max() / (np.median(gram.norm[:3]) or math.nan)
+    if "momentum_norm" not in run and growth < VANISHED:
         return Verdict("stable", "Stable: the gradient has all but vanished.")
+    if (
+        "momentum_norm" not in run
+        and growth > EXPLODED
+        and _trend(gram, steps // 2, 1)[0] > 1 / HALVED
+    ):
+        return Verdict(
+            "diverged", f"Diverged: the gradient has grown {growth:.0e}-fold, and grows on."
+        )
     swing, loudest = find_swing(ratios), ratios.max()
     smooth = ratios[0] < SMOOTH * ratios[1]
     pulse = gram.pulse(slice(steps // 2, None)) if smooth and swing is None else None
@@ -91,7 +113,7 @@ def verdict(run: xr.Dataset, *, full_batch: bool = False) -> Verdict:
         return Verdict("noisy", f"Noisy: {cause}.")
     if not full_batch and swing and not smooth and not gram.significant(now, swing):
         return _undecided("the gradient seems to swing, but noise could have done that by chance")
-    return _judge_swing(run, gram, now, swing, pulse)
+    return _judge_swing(run, gram, now, swing, pulse, full_batch)
 
 
 def _undecided(reason: str) -> Verdict:
@@ -123,7 +145,12 @@ def _noise(run: xr.Dataset, gram: Variogram, now: slice, swing: Swing | None, sm
 
 
 def _judge_swing(
-    run: xr.Dataset, gram: Variogram, now: slice, swing: Swing | None, pulse: int | None
+    run: xr.Dataset,
+    gram: Variogram,
+    now: slice,
+    swing: Swing | None,
+    pulse: int | None,
+    full_batch: bool,
 ) -> Verdict:
     """Whether a gradient that moves to and fro has done so for long, and keeps doing so."""
     steps, ratios = run.sizes["step"], gram.mean_ratio(now)
@@ -133,7 +160,9 @@ def _judge_swing(
         half_period = pulse
     since = _onset(gram, now, far, swing, max(steps - now.start, 2 * (half_period or 0)))
     if steps - since < max(NOW[0], LASTING * (half_period or far)):
-        return _undecided(f"the gradient has only been swinging since step {since}")
+        return _undecided(
+            f"the gradient has only been swinging since step {run.step.values[0] + since}"
+        )
     middle = (since + steps) // 2
     size, share = _trend(gram, middle, far)
     # Ringing shrinks by √β a step, which a large swing's flip ratio hides. Ask for a quarter of it.
@@ -151,13 +180,13 @@ def _judge_swing(
     timing += "" if swing or pulse else ", irregularly"
     at_edge, ratio = _stability(run, now.start, middle)
     evidence = f"flip ratio {ratios[far - 1]:.2f} at lag {far}"
-    text = f"Oscillating since step {since} with {timing} ({evidence})."
-    return Verdict(
-        "oscillating",
-        text + ratio + " This is the edge of stability." * at_edge,
-        since,
-        half_period,
-    )
+    since += int(run.step[0])
+    text = f"Oscillating since step {since} with {timing} ({evidence}).{ratio}"
+    if at_edge:
+        text += " This is the edge of stability."
+    elif not (full_batch or run.sizes.get("probe")):
+        text += " Nothing confirms that the curvature is the cause: batches in turn look the same."
+    return Verdict("oscillating", text, since, half_period)
 
 
 def _onset(gram: Variogram, now: slice, far: int, swing: Swing | None, pause: int) -> int:

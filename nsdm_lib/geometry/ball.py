@@ -17,8 +17,8 @@ class Ball:
     `of_blocks` is the same norm for what `blocks` returns.
     """
 
-    def __init__(self, parameters: Blocks, norms: Norms) -> None:
-        self.parameters, self.product = parameters, ProductNorm(parameters, norms)
+    def __init__(self, parameters: Blocks, norms: Norms, precisions: dict | None = None) -> None:
+        self.parameters, self.product = parameters, ProductNorm(parameters, norms, precisions)
         self.size = sum(parameter.numel() for parameter in parameters)
         factor, *others = self.product.factors
         self.entrywise = not others and getattr(factor, "entrywise", False)

@@ -2,31 +2,50 @@
 
 import torch
 from torch import Tensor
-from torch.func import debug_unwrap
 from torch.linalg import vector_norm
+
+from nsdm_lib.geometry.blocks import Blocks, largest
 
 # Between these lengths, no square overflows in single precision, and none that matters underflows.
 SHORTEST, LONGEST = 1e-12, 1e12
-PIECE = 1024
+PIECE, LONG = 1024, 2**14
 
 
 def length(x: Tensor) -> Tensor:
     """√Σ xᵢ² of a vector, or of each row of a matrix."""
-    if x.is_cpu and in_range(found := _root_of_squares(x)):
+    if _ordinary(found := vector_norm(_shortened(x), dim=-1)):
         return found
-    scale = x.abs().amax(-1).clamp_min(torch.finfo(x.dtype).tiny)
-    return scale * _root_of_squares(x / scale[..., None])
+    if x.ndim > 1:
+        return torch.vmap(length)(x)
+    scale, _, found = rescaled([x])
+    return scale * found
 
 
-def in_range(lengths: Tensor) -> bool:
-    """Whether they are all ordinary. It is False where looking is slow, or barred as in `vmap`."""
-    plain = type(lengths) is Tensor and lengths.is_cpu and debug_unwrap(lengths) is lengths
-    values = (lengths.tolist() if lengths.ndim else [lengths.item()]) if plain else [0]
-    return all(SHORTEST < value < LONGEST for value in values)
+def rescaled(v: Blocks) -> tuple[Tensor | float, Blocks, Tensor]:
+    """A scale, v over it, and the length of that, which has neither overflowed nor underflowed."""
+    if _ordinary(found := _joint_length(v)):
+        return 1.0, v, found
+    scale = largest(block.abs().amax() for block in v)
+    v = [block / scale.where(scale > 0, 1) for block in v]
+    return scale, v, _joint_length(v).clamp_min(1)
 
 
-def _root_of_squares(x: Tensor) -> Tensor:
-    if (size := x.shape[-1]) > 16 * PIECE:  # PyTorch 2.11 loses digits on so long a sum
-        pieces = vector_norm(x.unfold(-1, PIECE, PIECE), dim=-1)
-        return _root_of_squares(torch.cat([pieces, x[..., size - size % PIECE :]], -1))
-    return vector_norm(x, dim=-1)
+def _joint_length(v: Blocks) -> Tensor:
+    pieces = [_shortened(block.flatten()) for block in v]
+    return vector_norm(_shortened(torch.cat(pieces)) if len(v) > 1 else pieces[0])
+
+
+def _shortened(x: Tensor) -> Tensor:
+    """Rows of the same lengths, with few entries. PyTorch 2.11 loses digits on a long one."""
+    if (size := x.shape[-1]) <= LONG:
+        return x
+    pieces = vector_norm(x.unfold(-1, PIECE, PIECE), dim=-1)
+    return _shortened(torch.cat([pieces, x[..., size - size % PIECE :]], -1))
+
+
+def _ordinary(found: Tensor) -> bool:
+    """False also where looking would wait for a device, or is barred, as under `vmap`."""
+    if type(found) is not Tensor or not found.is_cpu or torch.func.debug_unwrap(found) is not found:
+        return False
+    values = found.tolist() if found.ndim else [found.item()]
+    return min(values) > SHORTEST and sum(values) < LONGEST

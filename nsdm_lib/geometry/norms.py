@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from nsdm_lib.geometry.blocks import Blocks, largest, total
-from nsdm_lib.geometry.length import in_range, length
+from nsdm_lib.geometry.length import rescaled
 from nsdm_lib.geometry.polar import polar_factor, singular_values
 
 
@@ -40,18 +40,15 @@ class L2:
 
     def norm(self, v: Blocks) -> Tensor:
         """√Σ vᵢ²."""
-        lengths = [length(block.flatten()) for block in v]
-        return length(torch.stack(lengths)) if len(v) > 1 else lengths[0]
+        scale, _, length = rescaled(v)
+        return scale * length
 
     dual = norm
 
     def oracle(self, v: Blocks) -> Iterable[Tensor]:
         """−v/‖v‖₂, and 0 for v = 0."""
-        if not in_range(size := self.norm(v)):  # so that the length itself is not rounded away
-            scale = Linf().norm(v)
-            v = [block / scale.where(scale > 0, 1) for block in v]
-            size = self.norm(v).clamp_min(1)
-        divisor = -size
+        _, v, length = rescaled(v)
+        divisor = length.neg()
         return (block / divisor for block in v)
 
 
@@ -78,30 +75,38 @@ class Linf:
 class Spectral:
     """The largest singular value of any block. Its dual is the nuclear norm, and it gives Muon.
 
-    A block of more than two dimensions is the matrix (outputs × the rest). `precision` is the type
-    in which the gradients were stored, which decides what counts as rounding noise.
+    A block of more than two dimensions is the matrix (outputs × the rest), or else is `stacked`
+    from matrices in its last two. `precision` is the type in which the gradients were computed,
+    which decides what counts as rounding noise.
     """
 
     precision: torch.dtype = torch.float32
+    stacked: bool = False
 
     def norm(self, v: Blocks) -> Tensor:
         """The largest singular value."""
-        return largest(singular_values(block.flatten(1)).amax() for block in v)
+        return largest(singular_values(a).amax() for block in v for a in self._matrices(block))
 
     def dual(self, v: Blocks) -> Tensor:
         """The sum of all singular values."""
-        return total(singular_values(block.flatten(1)).sum() for block in v)
+        return total(singular_values(a).sum() for block in v for a in self._matrices(block))
 
     def oracle(self, v: Blocks) -> Iterable[Tensor]:
-        """−U Vᵀ for each block U Σ Vᵀ."""
-        return (-polar_factor(block.flatten(1), self.precision).reshape(block.shape) for block in v)
+        """−U Vᵀ for each matrix U Σ Vᵀ."""
+        for block in v:
+            factors = [polar_factor(a, self.precision) for a in self._matrices(block)]
+            yield torch.cat(factors).neg_().reshape(block.shape)
+
+    def _matrices(self, block: Tensor) -> Blocks:
+        return block.reshape(-1, *block.shape[-2:]).unbind() if self.stacked else [block.flatten(1)]
 
 
-#: What each name means for one parameter. Under "spectral", vectors and scalars take the sign.
-NAMED: dict[str, Callable[[Tensor], Norm]] = {
-    "l2": lambda parameter: L2(),
-    "linf": lambda parameter: Linf(),
-    "spectral": lambda parameter: Spectral(parameter.dtype) if parameter.ndim > 1 else Linf(),
+#: What each name means for a parameter with so many dimensions, and a gradient of that precision.
+NAMED: dict[str, Callable[[int, torch.dtype], Norm]] = {
+    "l2": lambda *_: L2(),
+    "linf": lambda *_: Linf(),
+    "spectral": lambda ndim, precision: Spectral(precision) if ndim > 1 else Linf(),
+    "spectral_stack": lambda ndim, precision: Spectral(precision, True) if ndim > 1 else Linf(),
 }
 
 

@@ -22,6 +22,8 @@ def polar_factor(matrix: Tensor, precision: torch.dtype) -> Tensor:
     The entries were rounded to `precision`, so a singular value that rounding alone could have
     made is left out: the factor would blow it up to 1.
     """
+    if matrix.is_mps:  # which has no double precision
+        return polar_factor(matrix.cpu(), precision).to(matrix.device)
     if matrix.shape[0] > matrix.shape[1]:
         return polar_factor(matrix.T, precision).T
     wide, exact = matrix.double(), matrix.dtype == torch.float64

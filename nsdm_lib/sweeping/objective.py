@@ -3,14 +3,17 @@
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
+import joblib
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from nsdm_lib.checks import trainable
 from nsdm_lib.geometry.blocks import flatten, total, unflatten
 from nsdm_lib.geometry.length import length
-from nsdm_lib.isolation import sandbox
+from nsdm_lib.isolation import random_state, sandbox, seed_random_state
 from nsdm_lib.problem import Problem
 from nsdm_lib.sweeping.compiled import CompilationError, compile_gradient
 
@@ -19,33 +22,64 @@ class Objective:
     """Writing to `weights` sets the copy's parameters. The original is never touched."""
 
     def __init__(self, problem: Problem) -> None:
+        if any(isinstance(m, torch.jit.ScriptModule) for m in problem.model.modules()):
+            raise ValueError("a sweep cannot copy a TorchScript model; give it the plain module")
         model, criterion = copy.deepcopy((problem.model, problem.criterion))
         self.problem = replace(problem, model=model, criterion=criterion)
         self.parameters = trainable(model)
-        kinds = {(parameter.dtype, parameter.device) for parameter in self.parameters}
-        if len(kinds) > 1 or self.parameters[0].dtype not in (torch.float32, torch.float64):
-            raise ValueError(
-                "a sweep needs all trainable parameters on one device, in float32 or in float64, "
-                f"not {sorted(map(str, kinds))}"
-            )
-        self._check_separate(problem)
-        self.weights = flatten([parameter.detach() for parameter in self.parameters])
-        views = unflatten(self.weights, self.parameters)
-        for parameter, view in zip(self.parameters, views, strict=True):
-            parameter.data = view
+        if (dtypes := {p.dtype for p in self.parameters}) not in ({torch.float32}, {torch.float64}):
+            raise ValueError(f"a sweep needs float32 or float64 parameters, not {dtypes}")
+        self.weights = flatten(parameter.detach() for parameter in self.parameters)
+        for p, view in zip(self.parameters, unflatten(self.weights, self.parameters), strict=True):
+            p.data = view
         self._compiled: dict[int, Callable[..., list[Tensor]]] = {}  # by a chunk's length
+        self._whole = nn.ModuleDict({"model": model})
+        if isinstance(criterion, nn.Module):
+            self._whole["criterion"] = criterion
+        #: Each plain number that a module holds. A forward pass may move it, as it may a buffer.
+        self.numbers = {
+            f"{prefix}.{name}": (module, name)
+            for prefix, module in self._whole.named_modules()
+            for name, value in vars(module).items()
+            if type(value) in (bool, int, float) and name != "training"
+        }
 
-    def _check_separate(self, original: Problem) -> None:
-        """Refuse a loss that still reads the original's weights, which never move."""
-        with sandbox(self.problem.model, self.parameters[0].device):
-            part = next(self.problem.parts())
-            gradients = torch.autograd.grad(part, trainable(original.model), allow_unused=True)
-        if any(gradient is not None for gradient in gradients):
+    def state(self) -> dict[str, Tensor]:
+        """A copy of all that a run changes in the model."""
+        numbers = [float(getattr(*place)) for place in self.numbers.values()]
+        tensors = {"weights": self.weights, **dict(self._whole.named_buffers())}
+        copies = {name: tensor.clone() for name, tensor in tensors.items()}
+        return copies | {"numbers": torch.tensor(numbers, dtype=torch.float64)}
+
+    def load(self, state: dict[str, Tensor]) -> None:
+        """Put the model into that state."""
+        for name, tensor in {"weights": self.weights, **dict(self._whole.named_buffers())}.items():
+            if name not in state or state[name].shape != tensor.shape:
+                raise ValueError(f"a sweep needs buffers of fixed shape, but {name} has changed")
+            tensor.copy_(state[name])
+        if len(state["numbers"]) != len(self.numbers):
+            raise ValueError("the model's layers no longer hold the same numbers as attributes")
+        for place, number in zip(self.numbers.values(), state["numbers"].tolist(), strict=True):
+            if (now := getattr(*place)) != number:
+                setattr(*place, type(now)(number) if number.is_integer() else number)
+
+    @cached_property
+    def habits(self) -> set[str]:
+        """Whether the loss is "random", and "stateful". State that cannot be kept is refused."""
+        start, device, losses = self.state(), self.weights.device, []
+        for _ in range(2):
+            seed_random_state(device, 0)
+            before = joblib.hash(_plain(random_state(device)))
+            losses.append(self.loss_and_gradient()[0].item())
+            drew, after = joblib.hash(_plain(random_state(device))) != before, self.state()
+            self.load(start)
+        if abs(losses[0] - losses[1]) > 1e-6 * abs(losses[0]):
             raise ValueError(
-                "a copy of the model is trained, but the criterion or a hook is a function that "
-                "reads the original's parameters. Pass the model in, as in "
-                "`functools.partial(criterion, model=model)`, and it is copied with them."
+                "the model or the criterion keeps state that the runs would share. Keep it in a "
+                "buffer or a plain number, and draw from the global random generators."
             )
+        moved = not all(torch.allclose(after[n], start[n], 0, 0, True) for n in start)
+        return {name for name, found in (("random", drew), ("stateful", moved)) if found}
 
     def loss_and_gradient(self) -> tuple[Tensor, Tensor]:
         """The loss and its flat gradient, at `weights`."""
@@ -64,29 +98,34 @@ class Objective:
 
     def _compiled_terms(self) -> Iterator[Sequence[Tensor]]:
         for inputs, targets, _ in self.problem.chunks(device=self.weights.device):
-            yield self._compiled[len(inputs)](self.weights, inputs, targets)
+            yield self._compiled[inputs.shape[0]](self.weights, inputs, targets)
 
     def compile(self) -> None:
         """Switch to compiled code, if it gives the gradient that the model itself gives."""
+        if self.habits:  # Tracing would freeze one draw, or one state.
+            raise CompilationError(f"the model is {' and '.join(self.habits)}, so is not compiled")
         expected = self.loss_and_gradient()[1]
         try:
             for rows, chunk in {len(c[0]): c for c in self.problem.chunks()}.items():
                 self._compiled[rows] = compile_gradient(self.problem, self.weights, *chunk)
             if not length(self.loss_and_gradient()[1] - expected) <= 1e-3 * length(expected):
-                raise ValueError("it gave another gradient; is it random?")
+                raise ValueError("it gave another gradient")
         except Exception as error:  # tracing runs the user's code
             self._compiled = {}
             raise CompilationError(f"the model could not be compiled: {error}") from error
 
-    @torch.no_grad()
-    def validation_loss(self) -> Tensor:
-        """The loss on the held-out data, in evaluation mode, or NaN if there are none."""
-        if self.problem.validation is None:
-            return torch.tensor(torch.nan)
-        modes = {module: module.training for module in self.problem.model.modules()}
-        self.problem.model.eval()
-        try:
-            return total(self.problem.parts(validation=True))
-        finally:
-            for module, mode in modes.items():
-                module.training = mode
+    def loss(self, validation: bool = False, evaluating: bool = False) -> float:
+        """The loss, in evaluation mode if asked or if on held-out data. It leaves no trace.
+
+        It is NaN for held-out data that the problem does not have.
+        """
+        if validation and self.problem.validation is None:
+            return torch.nan
+        with sandbox(self._whole, self.parameters), torch.no_grad():
+            if validation or evaluating:
+                self.problem.model.eval()
+            return total(self.problem.parts(validation)).item()
+
+
+def _plain(states: list[Any]) -> list[Any]:
+    return [state.numpy() if isinstance(state, Tensor) else state for state in states]

@@ -8,7 +8,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from nsdm_lib.checks import check_count, check_lr, check_momentum, trainable
+from nsdm_lib.checks import (
+    MOST_LAGS,
+    MOST_NUMBERS,
+    MOST_RUNS,
+    MOST_STEPS,
+    check_count,
+    check_lr,
+    check_momentum,
+    trainable,
+)
 from nsdm_lib.diagnostics.recorder import block_length
 from nsdm_lib.geometry.norms import check_norm
 from nsdm_lib.geometry.own import norm_name
@@ -44,12 +53,12 @@ def checked_settings(
     lr: Any, momenta: Any, steps: int, norm: Any, every: Any, max_lag: int, taus: Any, seed: int
 ) -> Settings:
     """The arguments of `sweep` as plain numbers, with their defaults filled in."""
-    check_count("steps", steps)
+    check_count("steps", steps, most=MOST_STEPS)
     check_norm(norm)
     every = max(1, steps // PROBES) if every is None else every
     check_count("every", every, least=0)
-    check_count("max_lag", max_lag)
-    check_count("seed", seed, least=0)
+    check_count("max_lag", max_lag, most=MOST_LAGS)
+    check_count("seed", seed, 0, 2**63 - 1)
     taus = _distinct("taus", TAUS if taus is None else taus, lambda tau: check_count("taus", tau))
     return Settings(
         lrs=[float(value) for value in _distinct("lr", lr, check_lr)],
@@ -64,11 +73,12 @@ def checked_settings(
 
 
 def _distinct(name: str, given: Any, check: Callable[[Any], None]) -> list[Any]:
+    check_count(f"the length of {name}", len(given) if np.iterable(given) else 1, most=MOST_RUNS)
     values = np.atleast_1d(given).tolist()
     for value in values:
         check(value)
-    if not values or len(set(values)) < len(values):
-        raise ValueError(f"{name} must hold at least one value, and none twice, not {given!r}")
+    if len(set(values)) < len(values):
+        raise ValueError(f"{name} must hold no value twice, not {given!r}")
     return values
 
 
@@ -85,9 +95,20 @@ class Arithmetic:
 
 
 def default_arithmetic(problem: Problem, settings: Settings, compiled: bool | None) -> Arithmetic:
-    """Compile long sweeps on the CPU, and share spare cores among the runs of a large model."""
-    parameters, runs = trainable(problem.model), len(settings.runs)
+    """Compile long sweeps on the CPU, and share spare cores among the runs of a large model.
+
+    A sweep that would not fit into any memory is refused.
+    """
+    parameters, runs = trainable(problem.model), len(settings.lrs) * len(settings.momenta)
     size = sum(parameter.numel() for parameter in parameters)
+    kept = settings.max_lag + max(settings.taus, default=0)
+    check_count("the number of lr × momenta", runs, most=MOST_RUNS)
+    check_count(
+        "runs × steps × max_lag", runs * settings.steps * settings.max_lag, most=MOST_NUMBERS
+    )
+    check_count(
+        "runs × parameters × (max_lag + max(taus))", runs * size * kept, most=10 * MOST_NUMBERS
+    )
     if compiled is None:
         on_cpu = parameters[0].device.type == "cpu"
         compiled = on_cpu and runs * settings.steps >= STEPS_WORTH_COMPILING

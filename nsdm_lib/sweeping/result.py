@@ -27,6 +27,7 @@ def as_dataset(progress: Progress, validated: bool) -> xr.Dataset:
         seed=settings.seed,
         compiled=int(progress.arithmetic.compiled),
         threads=progress.arithmetic.threads,
+        full_batch=int(not progress.identity.random),
         cpu_seconds=sum(state.cpu_seconds for state, _ in progress.runs),
     )
 

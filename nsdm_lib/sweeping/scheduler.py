@@ -4,17 +4,23 @@ In each round the runs that are furthest behind each train for the same few seco
 a state and returns the next, so it needs no shared disk, and losing it loses one round at most.
 """
 
+import math
 import threading
 import time
 import uuid
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import joblib
+import torch
 from joblib.parallel import LokyBackend, get_active_backend
+from torch import Tensor
 
 from nsdm_lib.diagnostics.log import Log
 from nsdm_lib.geometry.norms import Norm
 from nsdm_lib.problem import Problem
+from nsdm_lib.signals import orphans_die
 from nsdm_lib.sweeping.checkpoint import Progress
 from nsdm_lib.sweeping.run import Runner, State
 
@@ -34,6 +40,18 @@ def _advance(token: str, plan: tuple, state: State, seconds: float) -> tuple[Sta
         return _runners[token].advance(state, seconds)
 
 
+def _compact(problem: Problem) -> Problem:
+    """With data that are no slices of larger tensors, since those would be sent whole."""
+
+    def own(data: Tensor) -> Tensor:
+        return data.clone() if data.untyped_storage().nbytes() > 2 * data.nbytes else data
+
+    validation: Any = problem.validation and tuple(map(own, problem.validation))
+    return replace(
+        problem, inputs=own(problem.inputs), targets=own(problem.targets), validation=validation
+    )
+
+
 def rounds(
     problem: Problem, norm: str | Norm, progress: Progress, longest: float
 ) -> Iterator[None]:
@@ -46,23 +64,31 @@ def rounds(
     backend, n_jobs = get_active_backend()
     chosen = n_jobs is not None or not isinstance(backend, LokyBackend)
     on_cpu = next(problem.model.parameters()).device.type == "cpu"
-    workers = joblib.effective_n_jobs(n_jobs or -1)
-    if not chosen:
-        workers = min(workers, len(progress.runs)) if on_cpu else 1
-    spread = chosen or (workers > 1 and progress.arithmetic.compiled)
-    token, plan = uuid.uuid4().hex, (problem, norm, progress.settings, progress.arithmetic)
+    most = math.inf if chosen else len(progress.runs) if on_cpu else 1
+    spread = chosen or progress.arithmetic.compiled
+    token, plan = (
+        uuid.uuid4().hex,
+        (
+            _compact(problem),
+            norm,
+            progress.settings,
+            progress.arithmetic,
+            torch.get_default_dtype(),
+        ),
+    )
     began, work = time.monotonic(), sum(progress.steps_left())
     try:
         while any(left := progress.steps_left()):
             spent = time.monotonic() - began
-            if workers > 1 and (taken := work - sum(left)):
+            workers = int(min(joblib.effective_n_jobs(n_jobs or -1), most))  # A cluster may grow.
+            if taken := work - sum(left):
                 spread |= spent * sum(left) / taken > SECONDS_WORTH_PROCESSES
             behind = sorted((i for i, steps in enumerate(left) if steps), key=lambda i: -left[i])
             seconds = min(longest, max(SHORTEST_ROUND, spent / 12))
             due = behind[: workers if spread else 1]
             tasks = {i: (token, plan, progress.runs[i][0], seconds) for i in due}
             if spread:
-                parallel = joblib.Parallel(workers, batch_size=1, max_nbytes=None)
+                parallel = joblib.Parallel(workers, batch_size=1, max_nbytes=None, **orphans_die())
                 results = parallel(joblib.delayed(_advance)(*task) for task in tasks.values())
             else:
                 results = [_advance(*task) for task in tasks.values()]

@@ -1,25 +1,32 @@
 """Train one problem at several momenta and step sizes, with every diagnostic."""
 
+import math
 import os
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import torch
 import xarray as xr
 from tqdm.auto import tqdm
 
+from nsdm_lib.checks import trainable
+from nsdm_lib.curvature.trials import check_derivatives
 from nsdm_lib.diagnostics.log import Log
 from nsdm_lib.geometry.norms import Norm
+from nsdm_lib.isolation import isolated
 from nsdm_lib.problem import Problem
-from nsdm_lib.store import CheckpointError, claimed, write_dataset
+from nsdm_lib.signals import exit_on_sigterm
+from nsdm_lib.store import CheckpointError, claimed, read_dataset, write_dataset
 from nsdm_lib.sweeping import checkpoint
 from nsdm_lib.sweeping.checkpoint import Progress
 from nsdm_lib.sweeping.compiled import CompilationError
 from nsdm_lib.sweeping.identity import identify
+from nsdm_lib.sweeping.objective import Objective
 from nsdm_lib.sweeping.plan import checked_settings, default_arithmetic
 from nsdm_lib.sweeping.result import as_dataset
 from nsdm_lib.sweeping.run import State
@@ -64,7 +71,7 @@ def sweep(
             Each run holds `max(taus)` copies of the weights.
         seed: The seed of any randomness in the model, such as dropout.
         compiled: Whether to compile the gradient. By default a long sweep on the CPU does, if it
-            can. A resumed sweep goes on as it began.
+            can, and a resumed sweep goes on as it began, if it can.
         keep_weights: Add `weights`, the trainable parameters at the end, as one vector.
         progress: Show a progress bar, unless the environment sets `TQDM_DISABLE`.
 
@@ -80,31 +87,48 @@ def sweep(
     if not save_every >= 0:
         raise ValueError(f"save_every must be 0 or more seconds, not {save_every!r}")
     settings = checked_settings(lr, momenta, steps, norm, every, max_lag, taus, seed)
-    done = Progress(
-        identify(problem, norm),
-        settings,
+    arithmetic, device = (
         default_arithmetic(problem, settings, compiled),
-        [(State(*run), Log(settings.max_lag)) for run in settings.runs],
+        trainable(problem.model)[0].device,
     )
-    folder = None if out is None else Path(out).expanduser()
-    with claimed(folder) if folder else nullcontext():
-        if folder and (folder / RESULT).exists() and not (folder / CHECKPOINT).exists():
-            raise CheckpointError(
-                f"{folder / RESULT} exists, with no checkpoint to say which sweep made it. "
-                "Move it away, or give another folder as `out`."
-            )
-        done = checkpoint.resume(folder / CHECKPOINT, done) if folder else done
+    with isolated(device, torch.get_num_threads(), torch.get_default_dtype()):
+        objective = Objective(problem)
+        fresh = [(State(*run), Log(settings.max_lag)) for run in settings.runs]
+        done = Progress(identify(problem, objective, norm), settings, arithmetic, fresh)
+        _try_out(objective, probes=settings.every > 0)
+
+    def train(save: Callable[[], None]) -> xr.Dataset:
+        if (compiled is False or (compiled is None and objective.habits)) and any(
+            done.steps_left()
+        ):
+            done.arithmetic = replace(done.arithmetic, compiled=False)
         try:
-            _train(problem, norm, done, folder, save_every, progress)
+            _train(problem, norm, done, save, save_every, progress)
         except CompilationError:
-            if compiled or any(state.step for state, _ in done.runs):
+            if compiled:
                 raise
             done.arithmetic = replace(done.arithmetic, compiled=False)
-            _train(problem, norm, done, folder, save_every, progress)
+            _train(problem, norm, done, save, save_every, progress)
         runs = as_dataset(done, validated=problem.validation is not None)
-        runs = runs if np.ndim(lr) else runs.squeeze("lr")
-        if folder:
-            write_dataset(runs, folder / RESULT)
+        return runs if np.ndim(lr) else runs.squeeze("lr")
+
+    if out is None:
+        runs = train(lambda: None)
+    else:
+        path, result = (Path(out).expanduser() / name for name in (CHECKPOINT, RESULT))
+        finished = result.exists()  # Then nothing is written, so the folder may be read-only.
+        with nullcontext() if finished else claimed(path.parent), exit_on_sigterm():
+            done = checkpoint.resume(path, done, objective)
+            if finished and any(done.steps_left()):
+                raise CheckpointError(
+                    f"{result} exists, with no checkpoint to say which sweep made it. "
+                    "Move it away, or give another folder as `out`."
+                )
+            runs = train(lambda: checkpoint.write(path, done, objective))
+            if finished:
+                read_dataset(result)  # which checks it
+            else:
+                write_dataset(runs, result)
     for state, _ in done.runs:
         if state.diverged:
             run = f"the run with lr={state.lr:g} and momentum={state.momentum:g}"
@@ -112,31 +136,41 @@ def sweep(
     return runs if keep_weights else runs.drop_vars("weights")
 
 
+def _try_out(objective: Objective, probes: bool) -> None:
+    """Fail now on what would otherwise fail in a probe, or after the last step."""
+    copy, note = objective.problem, "This happened on the validation data."
+    try:
+        if copy.validation is not None and not math.isfinite(objective.loss(validation=True)):
+            raise ValueError("the validation loss is infinite or NaN at the start")
+        note = "This happened in a trial of the probes; every=0 takes none."
+        if probes:
+            check_derivatives(copy.model, copy.parts, objective.parameters)
+    except Exception as error:
+        error.add_note(note)
+        raise
+
+
 def _train(
     problem: Problem,
     norm: str | Norm,
     done: Progress,
-    folder: Path | None,
+    save: Callable[[], None],
     save_every: float,
     show: bool,
 ) -> None:
     """Finish every run. Saves at the start, at intervals, and on leaving for any reason."""
-
-    def save() -> float:
-        if folder:
-            checkpoint.write(folder / CHECKPOINT, done)
-        return time.monotonic()
-
     total, left = len(done.runs) * done.settings.steps, sum(done.steps_left())
     if not left:
         return
-    saved = save()  # a folder that cannot be written fails now, not after the work
+    save()  # a folder that cannot be written fails now, not after the work
+    saved = time.monotonic()
     hide = not show or bool(os.environ.get("TQDM_DISABLE"))  # which tqdm's notebook bar ignores
     with tqdm(total=total, initial=total - left, unit="step", leave=False, disable=hide) as bar:
         try:
             for _ in rounds(problem, norm, done, longest=save_every / 2):
                 bar.update(total - sum(done.steps_left()) - bar.n)
                 if time.monotonic() - saved >= save_every:
-                    saved = save()
+                    save()
+                    saved = time.monotonic()
         finally:
             save()

@@ -1,0 +1,117 @@
+"""General checks, made once, that a loss is the function that its derivatives take it for.
+
+They are made near the present weights, since a layer of zeros or a kink can hide a fault.
+"""
+
+from contextlib import ExitStack, suppress
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from nsdm_lib.curvature.evaluation import Evaluation, Loss
+from nsdm_lib.curvature.hessian import Hessian
+from nsdm_lib.geometry.blocks import Blocks, flatten, working_dtype
+from nsdm_lib.geometry.length import length
+from nsdm_lib.isolation import sandbox
+
+NEARBY = 0.01  # of each block's size
+STEPS = (3, 10, 1)  # of the finite differences, in roots of the rounding error
+# A derivative is wrong if it is WRONG of its size away from finite differences, and those agree
+# with each other SURE times more closely. Kinks and rounding make them disagree, and prove nothing.
+WRONG, SURE = 0.01, 20
+
+
+def random_move(parameters: Blocks, seed: int) -> Tensor:
+    """A flat direction, as large in each block as its entries are, or 0.1 if they are all 0."""
+    generator, dtype = torch.Generator().manual_seed(seed), working_dtype(*parameters)
+    sizes = (p.detach().abs().mean() for p in parameters)
+    return flatten(
+        torch.randn(p.numel(), generator=generator, dtype=dtype).to(p.device) * (size.item() or 0.1)
+        for p, size in zip(parameters, sizes, strict=True)
+    )
+
+
+def check_derivatives(model: nn.Module, loss: Loss, parameters: Blocks) -> None:
+    """Refuse a loss that does not repeat itself, or whose derivatives are surely wrong."""
+    for seed in (1, 3):
+        nearby, direction = (
+            NEARBY * random_move(parameters, seed),
+            random_move(parameters, seed + 1),
+        )
+        with sandbox(model, parameters, nearby), suppress(FloatingPointError):
+            if _derivatives_agree(Hessian(model, loss, parameters), direction):
+                return
+
+
+def _derivatives_agree(hessian: Hessian, direction: Tensor) -> bool:
+    product, rounding = hessian(direction), hessian.rounding
+    hessian.forget_graph()
+    again, _ = _loss_and_gradient(hessian, None, in_parts=hessian.parts > 1)
+    if abs(again - hessian.value) > max(1e-4, 4 * rounding) * abs(hessian.value):
+        raise ValueError(
+            "loss gave two values at the same weights. It must not advance a loader, a counter or "
+            "a generator of NumPy's: draw its batch outside it."
+        )
+    if rounding > torch.finfo(torch.float32).eps:  # Half precision leaves nothing to measure.
+        return True
+    exact, estimates = [(hessian.gradient @ direction)[None], product], []
+    for step in (rounding**0.5 * factor for factor in STEPS):
+        ahead, behind = (_loss_and_gradient(hessian, s * direction) for s in (step, -step))
+        estimates.append([(a - b) / (2 * step) for a, b in zip(ahead, behind, strict=True)])
+        if all(
+            length(a - b) <= WRONG * length(b) for a, b in zip(estimates[0], exact, strict=True)
+        ):
+            return True
+    for order, of in enumerate([hessian.value[None], hessian.gradient]):
+        first, *others = (estimate[order] for estimate in estimates)
+        error, spread = length(first - exact[order]), max(length(first - x) for x in others)
+        if error > WRONG * length(first) + SURE * spread + rounding**0.5 * length(of):
+            raise ValueError(
+                f"loss has a wrong {('first', 'second')[order]} derivative: autograd's is "
+                f"{error / max(length(first), length(exact[order])):.0%} away from finite "
+                "differences. A custom autograd.Function, a hook on an activation, `detach` or "
+                "`no_grad` hides a part of it."
+            )
+    return False
+
+
+def _loss_and_gradient(
+    hessian: Hessian, shift: Tensor | None, in_parts: bool = False
+) -> tuple[Tensor, Tensor]:
+    model, parameters = hessian.model, hessian.parameters
+    loss, gradient = hessian.value.new_zeros(1), torch.zeros_like(hessian.gradient)
+    with sandbox(model, parameters, shift), ExitStack() as hooks, Evaluation() as evaluation:
+        for module in model.modules() if in_parts else ():
+            if module._buffers and not module._modules:
+                hooks.enter_context(module.register_forward_pre_hook(_refuse_batch_statistics))
+        weights = flatten(parameters).detach()
+        for part in evaluation.parts(hessian.loss):
+            loss += part.item()
+            if shift is not None:
+                blocks = torch.autograd.grad(part, parameters, materialize_grads=True)
+                gradient += flatten(block.to_dense() for block in blocks)
+        if shift is not None and not torch.equal(weights, flatten(parameters)):
+            raise FloatingPointError("the forward pass moves the weights, so nothing can be told")
+    return loss, gradient
+
+
+def _refuse_batch_statistics(module: nn.Module, inputs: tuple[Any, ...]) -> None:
+    if inputs and isinstance(inputs[0], Tensor) and mixes_examples(module.forward, inputs[0]):
+        raise ValueError(
+            f"loss comes in parts, and {type(module).__name__} treats each part as a batch of its "
+            "own, so they do not add up to one batch's loss. If they are meant to, return their sum."
+        )
+
+
+@torch.no_grad()
+def mixes_examples(forward: Any, inputs: Tensor) -> bool:
+    """Whether the first example's output depends on the other examples. Call it in a sandbox."""
+    if not inputs.ndim or len(inputs) < 2:
+        return False
+    twins, outputs = inputs.clone(), []
+    twins[len(inputs) // 2 :] = inputs[0]
+    for batch in inputs.clone(), twins:
+        with sandbox(nn.Module(), [batch]):  # for the same dropout
+            outputs.append(forward(batch)[0])
+    return not torch.allclose(*outputs, rtol=1e-3, atol=1e-4 * outputs[0].abs().max().item())
