@@ -62,7 +62,7 @@ browser: book $(LAB_SETTINGS)
 
 # Given a file alone, JupyterLab would serve only that file's folder.
 lab: $(LAB_SETTINGS)
-	$(BIN)/jupyter lab --ServerApp.root_dir=. --LabApp.default_url=/lab/tree/book/index.md
+	$(BIN)/jupyter lab --allow-root --ServerApp.root_dir=. --LabApp.default_url=/lab/tree/book/index.md
 
 page: $(INSTALLED)
 	@test -f "$(PAGE)" || { echo "Name a page, as in: make page PAGE=notebooks/speed_law.py"; exit 1; }

@@ -18,10 +18,9 @@ TARGET = 1 / 1.05
 def training_step(problem: Problem, norm: str, watched: bool) -> Work:
     problem = copy.deepcopy(problem)
     optimizer = NSD(problem.model.parameters(), 1e-3, 0.5, norm)
-    if watched:
-        Monitor(problem.model, optimizer)
+    monitor = Monitor(problem.model, optimizer) if watched else None
 
-    def step() -> float:
+    def step(kept_alive: Monitor | None = monitor) -> float:
         optimizer.zero_grad()
         (loss := problem.loss()).backward()
         optimizer.step()

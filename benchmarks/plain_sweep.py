@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from nsdm_lib import Problem
-from nsdm_lib.geometry.blocks import flatten
+from nsdm_lib.geometry import flatten
 
 LAGS = 8
 

@@ -10,7 +10,7 @@
 # (average-speed)=
 # # Momentum is faster on average
 #
-# [The last chapter](#stable-window) showed that momentum can hold the iterate on the valley's floor.
+# [The last chapter](stable_window.py#stable-window) showed that momentum can hold the iterate on the valley's floor.
 # That result is local. It says nothing of a step that is too long for the floor to be stable, or of a
 # start high up the wall.
 #
@@ -58,7 +58,7 @@ explore(
 #
 # ## The claim
 #
-# We stay in [the valley](#normgd-valley) $f(x,y)=Lx^2/2-by$, with the scaled position $z=Lx/b$, the
+# We stay in [the valley](normgd_valley.py#normgd-valley) $f(x,y)=Lx^2/2-by$, with the scaled position $z=Lx/b$, the
 # scaled step $\rho=\eta L/b$ and the buffer $m=b\,(p,-q)$, which starts at zero. By
 # {prf:ref}`nsd-6`, NormGD advances by $2b/L$ a step in the long run if $\rho>2$, unless it starts in a
 # countable exceptional set $\mathcal E_\rho$.
@@ -724,7 +724,7 @@ show(
 # - The gain comes from one term, $\beta J$, in an exact energy balance. Convexity makes it positive.
 # - The paper's results 1 and 11 to 16 all hold. One boundary term is misprinted, and Proposition 13 can be halved.
 # - The guaranteed gain is orders of magnitude below the real one. On the run that we took apart, Lemma 14 is the cause.
-#   [The next chapter](#speed-law) replaces it, and for small $\beta$ finds the exact worst case.
+#   [The next chapter](speed_law.py#speed-law) replaces it, and for small $\beta$ finds the exact worst case.
 #
 # ## Exercises
 #

@@ -10,12 +10,11 @@
 # (edge-of-stability)=
 # # A network at the edge of stability
 #
-# In the valley, momentum does two things. It [puts off the oscillation](#stable-window), and it
-# [moves faster once the oscillation has begun](#average-speed). Does a neural network behave like a valley?
+# In the valley, momentum does two things. It [puts off the oscillation](stable_window.py#stable-window), and it
+# [moves faster once the oscillation has begun](average_speed.py#average-speed). Does a neural network behave like a valley?
 #
 # We repeat the paper's main experiment {cite}`nsd2026` at full length: NormGD-M on a small network, with eight
-# momenta and two step sizes. This cell does all the training. It takes several minutes on two cores, and `cached`
-# keeps the result.
+# momenta and two step sizes. Those runs are [recorded](../book/manual/record.md#manual-record), and a short one [runs live](#edge-live) at the end.
 
 # %% tags=["hide-input"]
 from functools import partial
@@ -26,30 +25,29 @@ import xarray as xr
 from IPython.display import display
 from sympy import And, Eq, sqrt, symbols
 
-from nsdm_book.presentation.cache import cached
 from nsdm_book.presentation.claims import claim, reproduced
 from nsdm_book.presentation.figures import edge_of_stability as figures
+from nsdm_book.presentation.markup import span
 from nsdm_book.presentation.page import quote, show, table
 from nsdm_book.presentation.proofs import identity, inequality
+from nsdm_book.presentation.recorded import current, recorded_note
 from nsdm_book.presentation.sliders import Choice, explore
 from nsdm_book.subjects import valley
 from nsdm_book.subjects.cycles import two_cycle
-from nsdm_lib import half_period, onset, sweep, tail, teacher_student
+from nsdm_lib import onset, sweep, tail, teacher_student
 from nsdm_lib.diagnostics import ratios
-from nsdm_lib.diagnostics.summaries import flipping_onset
 from nsdm_lib.plot import four_panels
 
 # %%
-momenta = [0, 0.5, 0.8, 0.9, 0.95, 0.99, 0.995, 0.999]
-taus = [*range(1, 17), 24, 32, 48, 64, 128, 256, 512, 1024]  # used below
-
-small = cached(sweep, teacher_student(), lr=1e-3, momenta=momenta, steps=40_000, taus=taus)
-large = cached(sweep, teacher_student(), lr=8e-3, momenta=momenta, steps=20_000, taus=taus)
-sweeps = {1e-3: small, 8e-3: large}
+copies = {1e-3: current("edge_of_stability", "small_step"), 8e-3: current("edge_of_stability")}
+sweeps = {lr: runs.sel(nudge=0, drop=True) for lr, runs in copies.items()}  # what the figures show
+small, large = sweeps.values()
+momenta = large.momentum.values.tolist()
 
 # %% tags=["hide-input"]
-for runs in sweeps.values():
+for runs in copies.values():
     assert runs.diverged_at.isnull().all() and runs.sharpness_converged.all()
+quote("edge-copies", copies[8e-3].sizes["nudge"])
 
 explore(
     partial(figures.one_run, sweeps),
@@ -61,9 +59,11 @@ explore(
     alt="""Loss and flipping against the step, with and without momentum. The flipping jumps from 0 to 1, later with
     momentum, and the loss with momentum ends lower.""",
 )
+recorded_note(small)
+recorded_note(large)
 
 # %% [markdown]
-# The rest of this chapter makes that picture exact, and tests the paper's claims one by one. [The ledger](#ledger-nsd) collects the verdicts.
+# The rest of this chapter makes that picture exact, and tests the paper's claims one by one. [The ledger](../book/ledger.md#ledger-nsd) collects the verdicts.
 #
 # ## What the paper leaves open
 #
@@ -82,15 +82,17 @@ explore(
 #
 # We picked the first four because they come close to the losses that the paper reports. So agreement in the *level*
 # of the loss is no evidence. The shapes and orderings below were not tuned for, but they come from one seed.
-# [Another chapter](#mechanism-seeds) tries other seeds and choices.
+# [Another chapter](mechanism.py#mechanism-seeds) tries other seeds and choices.
 #
-# The runs with $\beta\ge0.99$ are also sensitive to rounding, so another computer may give them other digits.
+# The runs with $\beta\ge0.99$ are also sensitive to rounding. So each sweep has {eval}`quote("edge-copies")` *copies*, whose starting weights differ by one
+# rounding error, as runs on different processors soon do. Figures and tables show the first. What the text says holds for all of them, and a number that
+# differs between them is given as a range.
 #
 # (edge-diagnostics)=
 # ## How to see an oscillation in a thousand dimensions
 #
 # We cannot plot the weights $\theta_t$, so the paper defines a few ratios. They use the gradient $g_t$, the buffer
-# $m_{t+1}$ that already includes it, and the optimiser's [dual norm](#normalised-descent) $\|\cdot\|_*$. In this chapter
+# $m_{t+1}$ that already includes it, and the optimiser's [dual norm](normalised_descent.py#normalised-descent) $\|\cdot\|_*$. In this chapter
 # every norm is the Euclidean length.
 #
 # **Sharpness** is the largest curvature over the unit ball, $\Lambda_t=\max_{\|d\|\le1} d^\top H_t\, d$, where $H_t$ is the
@@ -147,11 +149,11 @@ explore(
 # On the valley's floor, $S=\rho/2$ and $S^m=\rho/\rho^*$. So while the floor is stable, $S^m<1$, but $S$ can be as large as
 # $(1+\beta)/(1-\beta)$.
 #
-# On [the two-cycle](#speed-law), $S^m=1$ exactly. With $\Delta=\rho^2-\rho^{*2}$, the others are $S=1/B=\rho/\sqrt{\Delta+4}$ and
+# On [the two-cycle](speed_law.py#speed-law), $S^m=1$ exactly. With $\Delta=\rho^2-\rho^{*2}$, the others are $S=1/B=\rho/\sqrt{\Delta+4}$ and
 # $R=\sqrt{\Delta/(\Delta+4)}$, which near 1 only for $\rho\gg\rho^*$.
 # :::
 #
-# Recall the valley's [scaled position $z$ and buffer $p$](#notation). Take units in which the step $\eta$ and the floor's slope are 1, so that $\Lambda=\rho$, $\|g\|=\sqrt{1+z^2}$ and $\|m\|=\sqrt{1+p^2}$. We put the two states into the
+# Recall the valley's [scaled position $z$ and buffer $p$](../book/notation.md#notation). Take units in which the step $\eta$ and the floor's slope are 1, so that $\Lambda=\rho$, $\|g\|=\sqrt{1+z^2}$ and $\|m\|=\sqrt{1+p^2}$. We put the two states into the
 # very formulas that the library applies to the network.
 
 # %%
@@ -200,38 +202,37 @@ claim(
 # The loss at one step depends on the phase of the oscillation, so we compare means over the last twentieth of each run.
 
 # %%
-late = {lr: tail(runs.loss, 0.05).mean("step") for lr, runs in sweeps.items()}
-best = {lr: loss.idxmin("momentum").item() for lr, loss in late.items()}
-gain = {lr: (loss.sel(momentum=0) / loss.min()).item() for lr, loss in late.items()}
+late = {lr: tail(runs.loss, 0.05).mean("step") for lr, runs in copies.items()}
+best = {lr: loss.idxmin("momentum") for lr, loss in late.items()}
+gain = {lr: loss.sel(momentum=0) / loss.min("momentum") for lr, loss in late.items()}
 
 for lr, loss in late.items():
     # More momentum is better, by a lot, but only up to a point.
     assert (loss.sel(momentum=slice(0, 0.95)).diff("momentum") < 0).all()
-    assert gain[lr] > 5 and best[lr] < 0.999
-assert best[8e-3] <= best[1e-3]
+    assert (gain[lr] > 5).all() and (best[lr] < 0.999).all()
 
 # %% tags=["hide-input"]
-usual = {lr: (loss.sel(momentum=0) / loss.sel(momentum=0.95)).item() for lr, loss in late.items()}
+usual = {lr: loss.sel(momentum=0) / loss.sel(momentum=0.95) for lr, loss in late.items()}
 for name, lr in ("small", 1e-3), ("large", 8e-3):
-    quote(f"edge-best-{name}", best[lr], "g")
-    quote(f"edge-gain-{name}", gain[lr], ".0f")
-    quote(f"edge-usual-{name}", usual[lr], ".0f")
+    quote(f"edge-best-{name}", span(best[lr], "g"))
+    quote(f"edge-gain-{name}", span(gain[lr], ".0f"))
+    quote(f"edge-usual-{name}", span(usual[lr], ".0f"))
 show(
-    figures.final_losses(sweeps, late),
-    caption=r"""**The loss at the end** (the paper's Figure 2, left). It falls steadily with momentum, and rises again
-    when the buffer's memory becomes too long. That turn comes no later at the larger step.""",
+    figures.final_losses(copies, late),
+    caption=r"""**The loss at the end** (the paper's Figure 2, left), with a line for each copy. It falls steadily with momentum, and rises again
+    when the buffer's memory becomes too long. The copies part only at the largest momenta.""",
     alt="Late loss against momentum for two step sizes. Both curves fall, then rise at the largest momenta.",
 )
 claim(
     "nsd-mlp-gain",
-    reproduced(min(usual.values()) > 2),
-    rf"""At $\beta=0.95$ the late loss is {usual[1e-3]:.1f} times lower at the smaller step, and {usual[8e-3]:.1f} times at the
-    larger. The best runs gain factors of {gain[1e-3]:.0f} and {gain[8e-3]:.0f}.""",
+    reproduced(min(each.min() for each in usual.values()) > 2),
+    rf"""At $\beta=0.95$ the late loss is {span(usual[1e-3], ".1f")} times lower at the smaller step, and {span(usual[8e-3], ".1f")} times at the
+    larger. The best runs gain factors of {span(gain[1e-3], ".0f")} and {span(gain[8e-3], ".0f")}.""",
 )
 claim(
     "nsd-fig2-best",
-    reproduced(best[8e-3] > best[1e-3]),
-    f"It is {best[1e-3]:g} at the smaller step, and {best[8e-3]:g} at the larger.",
+    reproduced(best[8e-3].min() > best[1e-3].max()),
+    f"""It is {span(best[1e-3], "g")} at the smaller step, and {span(best[8e-3], "g")} at the larger. A range spans copies that differ only in rounding.""",
 )
 
 # %% [markdown]
@@ -240,9 +241,9 @@ claim(
 # {eval}`quote("edge-gain-small")` and {eval}`quote("edge-gain-large")`, but their curves have sudden drops and jumps, so those two figures
 # depend on where one stops.
 #
-# One detail does not hold. The paper reports that the best momentum is higher at the larger step. Ours is
-# {eval}`quote("edge-best-small")` at the smaller step and {eval}`quote("edge-best-large")` at the larger. We will see below
-# what goes wrong for the heaviest runs.
+# The paper also reports that the best momentum is higher at the larger step. Ours is
+# {eval}`quote("edge-best-small")` at the smaller step and {eval}`quote("edge-best-large")` at the larger. Those are the runs that rounding moves most,
+# so a single sweep, ours or the paper's, is weak evidence on that detail. We will see below what goes wrong for the heaviest runs.
 #
 # ## Does it really go back and forth?
 #
@@ -250,12 +251,14 @@ claim(
 
 # %% tags=["hide-input"]
 dips, exponents = {}, []
-for lr, runs in sweeps.items():
+for lr, runs in copies.items():
     D = runs.displacement
     below_both_neighbours = (D.shift(tau=1) > D) & (D.shift(tau=-1) > D)
-    dips[lr] = runs.momentum[below_both_neighbours.sel(tau=[2, 4, 6]).all("tau")].values
+    dips[lr] = runs.momentum[below_both_neighbours.sel(tau=[2, 4, 6]).all(["tau", "nudge"])].values
     far = D.sel(momentum=slice(0, 0.99), tau=[128, 1024])  # lags beyond the buffer's memory
-    exponents += list(np.log(far.sel(tau=1024) / far.sel(tau=128)).values / np.log(1024 / 128))
+    exponents += list(
+        np.log(far.sel(tau=1024) / far.sel(tau=128)).values.ravel() / np.log(1024 / 128)
+    )
     assert (far.diff("momentum") > 0).all()  # more momentum goes further
 
 assert {0, 0.5, 0.8, 0.9, 0.95} <= set(dips[8e-3]) and {0, 0.5, 0.8} <= set(dips[1e-3])
@@ -326,45 +329,47 @@ show(
 )
 
 # %% [markdown]
-# Here is where each run ends up: the median of each ratio over its last tenth, with $R$ at lag 1.
+# Here is where each run ends up: the median of each ratio over its last tenth, with $R$ at lag 1. $R$ and $B$ are first averaged over short blocks of steps.
 
 
 # %% tags=["hide-input"]
 def settled(runs):
-    values = [runs.sharpness_ratio, runs.flip_ratio.sel(lag=1), runs.buffer_ratio]
+    values = [runs.sharpness_ratio, runs.flip_ratio, runs.buffer_ratio]
     medians = [tail(ratio, 0.1).median(ratio.dims[-1]) for ratio in [*values, runs.stability_ratio]]
     return xr.concat(medians, "ratio", coords="minimal", compat="override")
 
 
-ends = {lr: settled(runs) for lr, runs in sweeps.items()}
-for lr, runs in sweeps.items():
+ends = {lr: settled(runs) for lr, runs in copies.items()}
+for lr, runs in copies.items():
     assert (abs(ends[lr].sel(momentum=slice(0, 0.95)) - 1) < 0.02).all()
-    assert (half_period(runs).sel(momentum=slice(0, 0.95)) == 1).all()
-assert (small.stability_ratio.sel(momentum=0.999) < 0.85).all()
+    assert (runs.half_period.sel(momentum=slice(0, 0.95)) == 1).all()
+assert (copies[1e-3].stability_ratio.sel(momentum=0.999) < 0.85).all()
 
 # Which heavy runs leave the two-cycle, and when, depends on rounding.
-slower = large.sel(momentum=half_period(large) > 1)
-blocks = slower.loss.coarsen(step=200).mean()
-assert (blocks > 1.3 * blocks.shift(step=2)).sel(step=slice(5000, None)).any()  # the loss jumps
-slower_momenta = ", ".join(f"{value:g}" for value in slower.momentum.values)
-quote("edge-slower", slower_momenta)
+heavy = copies[8e-3].sel(momentum=slice(0.99, None))
+blocks = heavy.loss.sel(step=slice(5000, None)).coarsen(step=10).mean()
+jumps = (blocks > 1.3 * blocks.shift(step=2)).any("step")
+slower = jumps & (heavy.half_period != 1)
+assert slower.any("momentum").all()  # in every copy
+quote("edge-slower", f"{slower.sum():d} of the {slower.size}")
 
 table(
     [r"$\eta$", r"$\beta$", "$S$", "$R$", "$B$", "$S^m$", "$k^*$"],
     [
-        [lr, value, *ends[lr].sel(momentum=value).values, k.item()]
+        [lr, value, *ends[lr].sel(momentum=value, nudge=0).values, k if np.isfinite(k) else None]
         for lr, runs in sweeps.items()
-        for value, k in zip(momenta, half_period(runs), strict=True)
+        for value, k in zip(momenta, runs.half_period.values, strict=True)
     ],
     formats=["g", "g", ".3f", ".3f", ".3f", ".3f", ".0f"],
-    caption=r"A half-period $k^*$ means little where nothing oscillates, as in the last run at $\eta=0.001$.",
+    caption=r"A run in which nothing reverses has no half-period $k^*$.",
 )
 claim(
     "nsd-period-two",
-    reproduced((half_period(large) == 1).all()),
-    rf"It has, up to $\beta=0.95$. But at $\eta=0.008$, $k^*$ exceeds 1 at $\beta={slower_momenta}$.",
+    reproduced((copies[8e-3].half_period == 1).all()),
+    rf"It has, up to $\beta=0.95$. But at $\eta=0.008$, {slower.sum():d} of the {slower.size} copies of the runs with $\beta\ge0.99$ fall into a slower oscillation.",
 )
-shown = settled(early.sel(momentum=slice(0, 0.995)))  # where the paper's Figure 3 ends
+first = {"step": slice(0, 5000), "probe": slice(0, 5000)}  # where the paper's Figure 3 ends
+shown = settled(copies[8e-3].sel(momentum=slice(0, 0.995), **first))
 for key, ratio in ("nsd-fig3-flip", shown[1]), ("nsd-fig3-buffer", shown[2]):
     claim(
         key,
@@ -387,10 +392,10 @@ claim(
 # just the factor that the mechanism predicts.
 #
 # The heaviest runs differ. At the smaller step, $\beta=0.999$ never reaches the edge. At the larger step, a heavy run can
-# fall from the two-cycle into a slower oscillation, with $k^*>1$, and its loss then jumps up. Here these momenta end with $k^*>1$:
-# {eval}`quote("edge-slower")`. The slider at the top shows the moment.
+# fall from the two-cycle into a slower oscillation, with $k^*>1$, and its loss then jumps up. That happens in
+# {eval}`quote("edge-slower")` copies of the runs with $\beta\ge0.99$, and rounding decides when. The slider at the top shows the moment.
 #
-# That lag alone [does not prove a cycle](#signum-muon). But the valley has [longer and slower cycles](#speed-law) at large momentum,
+# That lag alone [does not prove a cycle](signum_muon.py#signum-muon). But the valley has [longer and slower cycles](speed_law.py#speed-law) at large momentum,
 # which may be one reason why more momentum is not always better.
 #
 # (edge-onsets)=
@@ -412,7 +417,7 @@ explore(
 )
 
 # %% [markdown]
-# To judge both, take the first step after which the flip ratio averages more than ½ for 20 steps.
+# To judge both, take the first step at which the flip ratio is above ½, and stays so on average for 20 steps.
 
 
 # %% tags=["hide-input"]
@@ -421,27 +426,28 @@ def onsets(runs):
         {
             "paper": onset(runs.sharpness_ratio),
             "stability": onset(runs.stability_ratio),
-            "flipping": flipping_onset(runs),
+            "flipping": runs.flipping,
         }
     )
 
 
-begins = {lr: onsets(runs) for lr, runs in sweeps.items()}
+everywhere = {lr: onsets(runs) for lr, runs in copies.items()}
+begins = {lr: times.sel(nudge=0) for lr, times in everywhere.items()}
 threshold = 1 / ratios.square_wave_gain(small.momentum)
-peak = small.sharpness_ratio.max("probe")
+peak = copies[1e-3].sharpness_ratio.max("probe")
 
 later = [
     (times.flipping.sel(momentum=slice(0, 0.99)).diff("momentum") > 0).all()
-    for times in begins.values()
+    for times in everywhere.values()
 ]
 assert all(later)  # with more momentum
-times = begins[1e-3].sel(momentum=slice(0.5, 0.995))
+times = everywhere[1e-3].sel(momentum=slice(0.5, 0.995))
 assert (times.paper < 0.7 * times.flipping).all()  # the paper's onset is early
 error = abs(times.stability / times.flipping - 1).max()
 assert error < 0.1  # the other one is not
-assert np.ptp(begins[1e-3].paper.sel(momentum=slice(0, 0.95)).values) <= 400  # it barely moves
-heavy = begins[8e-3].sel(momentum=slice(0.99, None))  # where it can come late, or never
-assert not (heavy.stability < 1.1 * heavy.flipping).all()
+assert np.ptp(everywhere[1e-3].paper.sel(momentum=slice(0, 0.95)).values) <= 400  # it barely moves
+heavy = everywhere[8e-3].sel(momentum=slice(0.99, None))  # where it can come late, or never
+assert not (heavy.stability < 1.1 * heavy.flipping).all("momentum").any()
 overshoot = abs(peak / threshold - 1).sel(momentum=slice(0, 0.99)).max()
 assert overshoot < 0.15
 quote("edge-onset-error", error, ".1%")
@@ -457,7 +463,7 @@ columns = [r"$\beta$", r"$t_\text{sat}$", "onset by $S^m$", "flipping from"]
 table(
     [*columns, "highest $S$", r"$\frac{1+\beta}{1-\beta}$"],
     [
-        [value, *steps_of(begins[1e-3], value), peak[i].item(), threshold[i].item()]
+        [value, *steps_of(begins[1e-3], value), peak[0, i].item(), threshold[i].item()]
         for i, value in enumerate(momenta)
     ],
     formats=["g", ",.0f", ",.0f", ",.0f", ".1f", ".0f"],
@@ -490,7 +496,7 @@ claim(
     rf"""At $\eta=0.001$, the onset is right to within {error:.1%} up to $\beta=0.995$, and up to 0.99 the peak of $S_t$ is right to
     within {overshoot:.1%}. At the larger step, the heaviest runs can start to flip sooner.""",
 )
-probed = small.sel(momentum=0.95, lag=1).sel(step=small.probe)
+probed = small.sel(momentum=0.95).sel(step=small.probe, method="nearest")
 calm_peak = probed.sharpness_ratio.where(probed.flip_ratio < 0.1).max()
 claim(
     "nsd-tracks",
@@ -503,18 +509,15 @@ claim(
     rf"""Of our {len(momenta)} runs, {begins[1e-3].paper.count():d} do by the paper's measure. By the flip ratio {begins[1e-3].flipping.count():d} do, since $\beta=0.999$ is still
     stable at the end. The paper plots only some of its momenta.""",
 )
-arrivals = begins[8e-3].sel(momentum=slice(0, 0.995)).flipping
+arrivals = everywhere[8e-3].sel(momentum=slice(0, 0.995)).flipping
 claim(
     "nsd-fig4-large",
     reproduced((arrivals < 5000).all()),
     rf"""Up to $\beta=0.995$, all have begun to flip by step {arrivals.max():,.0f}. The run with 0.999 takes longer. The paper
     plots only some of its momenta.""",
 )
-light = [
-    runs.sel(momentum=slice(0.5, 0.95)).buffer_ratio.rename(step="probe")
-    for runs in sweeps.values()
-]
-memories = np.concatenate([onset(ratio) * (1 - ratio.momentum) for ratio in light])
+light = [runs.buffer_onset.sel(momentum=slice(0.5, 0.95)) for runs in copies.values()]
+memories = np.ravel([steps * (1 - steps.momentum) for steps in light])
 claim(
     "nsd-warm-up",
     reproduced((memories < 10).all()),
@@ -544,15 +547,15 @@ quote("edge-memories", memories.min(), ".0f")
 
 # %% tags=["hide-input"]
 overtaken = {}
-for lr, runs in sweeps.items():
+for lr, runs in copies.items():
     light = runs.sel(momentum=slice(0, 0.95))
     start = onset(light.stability_ratio).astype(int)
     behind = light.loss > runs.loss.sel(momentum=0.99, drop=True)
     overtaken[lr] = runs.step.where(behind & (runs.step >= start)).min("step") / start
-    assert not behind.sel(step=start).any()  # ahead at its own onset
+    assert not behind.sel(step=start, method="nearest").any()  # ahead at its own onset
     assert overtaken[lr].notnull().all()  # and overtaken after it
 
-delays = np.concatenate(list(overtaken.values()))
+delays = np.ravel(list(overtaken.values()))
 quote("edge-overtaken", f"{delays.min():.1f} to {delays.max():.1f}")
 show(
     figures.overtaking(early.sel(momentum=slice(0, 0.995))),
@@ -571,9 +574,10 @@ claim(
 # %% [markdown]
 # Every run with $\beta\le0.95$ is ahead at its own onset, and is overtaken later, after {eval}`quote("edge-overtaken")` times as many steps.
 #
+# (edge-live)=
 # ## Try it yourself
 #
-# This run takes a few seconds. Change the step size, the momenta or the norm, and run the cell again.
+# This run is live, and takes a few seconds. Change the step size, the momenta or the norm, and run the cell again.
 
 # %%
 problem = teacher_student(samples=256)
@@ -592,7 +596,7 @@ assert (onset(runs.stability_ratio, after=0).diff("momentum") > 0).all()
 #
 # - Up to $\beta=0.95$, the network behaves like the valley. It stays stable until $S_t$ reaches about $(1+\beta)/(1-\beta)$, and then it oscillates with
 #   period two and slows down.
-# - With momentum the onset comes later, and the weights travel further. [The speed law](#law-network) measures the drift after it.
+# - With momentum the onset comes later, and the weights travel further. [The speed law](speed_law.py#law-network) measures the drift after it.
 # - With momentum, watch $S^m_t$ or the flip ratio. $S_t=1$ does not mark the edge.
 # - Too much momentum lags at the start, and can fall into a slower oscillation with a higher loss.
 #

@@ -10,12 +10,12 @@
 # (flow)=
 # # Without steps, no acceleration
 #
-# On [the teacher–student network](#edge-of-stability), momentum cut the loss many times over. Did it find a better
+# On [the teacher–student network](edge_of_stability.py#edge-of-stability), momentum cut the loss many times over. Did it find a better
 # path downhill, or did it only repair the damage that long steps do?
 #
 # There is a clean way to tell: take the steps away. Shrink the step size $\eta$, and raise the momentum $\beta$ so that
 # the buffer's **memory** $\tau = \eta/(1-\beta)$, the length of path that it averages over, stays the same. The steps
-# melt into a smooth curve, **the flow**. Try it in [the valley](#normgd-valley). (This $\tau$ has nothing to do with the one in $D_\tau$.)
+# melt into a smooth curve, **the flow**. Try it in [the valley](normgd_valley.py#normgd-valley). (This $\tau$ has nothing to do with the one in $D_\tau$.)
 
 # %% tags=["hide-input"]
 from functools import partial
@@ -30,11 +30,11 @@ from nsdm_book.presentation.claims import claim, reproduced
 from nsdm_book.presentation.figures import flow as figures
 from nsdm_book.presentation.page import quote, show
 from nsdm_book.presentation.proofs import identity, inequality
-from nsdm_book.presentation.recorded import recorded_note
+from nsdm_book.presentation.recorded import current, recorded_note
 from nsdm_book.presentation.sliders import Choice, explore
 from nsdm_book.subjects import valley
 from nsdm_book.subjects.flow import FlowError, as_problem, energy_drift, flow
-from nsdm_book.subjects.recording import load, run_live, settings
+from nsdm_book.subjects.recording import run_live, settings
 
 unit_valley = partial(valley.valley_loss, L=1, b=1)
 flows = [
@@ -101,7 +101,7 @@ display(
 # but they are far from the same optimiser.
 # :::
 #
-# The valley shows how far. Near its floor, with $\rho = \eta L/b$ as in [the stable window](#stable-window), each
+# The valley shows how far. Near its floor, with $\rho = \eta L/b$ as in [the stable window](stable_window.py#stable-window), each
 # method multiplies the sideways position $z$ and buffer $p$ by a $2 \times 2$ matrix. It is stable when
 # $|\det| < 1$ and $|\operatorname{trace}| < 1 + \det$, and z3 decides where that is.
 
@@ -285,7 +285,7 @@ claim(
 # This is too slow for every build, so the figures from here on are recorded, by the code that ran above.
 
 # %%
-recorded = load("flow")
+recorded = current("flow")
 five = [0.008, 0.016, 0.04, 0.08, 0.16]
 final = recorded.sel(lr=8e-3).isel(time=-1)
 band, stepped = final.loss.sel(tau=five), final.stepped_loss.sel(tau=five)
@@ -386,7 +386,7 @@ recorded_note(recorded)
 # doing. We take the flow with $\tau = 0.16$, and solve it again with both tolerances ten times tighter.
 
 # %%
-tight = load("flow", "tight").sel(tau=0.16)
+tight = current("flow", "tight").sel(tau=0.16)
 drift, tight_drift = (abs(energy_drift(run)).max("time") for run in (long, tight))
 excess = long.loss[-1] / tight.loss[-1] - 1
 mismatch = abs(long.stepped_loss.sel(lr=5e-4)[-1] / tight.loss[-1] - 1)
@@ -458,8 +458,8 @@ claim(
 # - On the network, a short memory does not help the flow, and a long one harms it. The paper's
 #   conclusion holds: **momentum finds no better path. It wins back part of what long steps lose.**
 #
-# [The ledger](#ledger-nsd) sets each of the paper's numbers beside ours, which come from one seed.
-# [The next chapter](#signum-muon) puts the steps back, and changes the norm.
+# [The ledger](../book/ledger.md#ledger-nsd) sets each of the paper's numbers beside ours, which come from one seed.
+# [The next chapter](signum_muon.py#signum-muon) puts the steps back, and changes the norm.
 #
 # ## Exercises
 #

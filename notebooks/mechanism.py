@@ -36,9 +36,9 @@ from nsdm_book.presentation.figures import mechanism as figures
 from nsdm_book.presentation.markup import spread
 from nsdm_book.presentation.page import quote, show, table
 from nsdm_book.presentation.proofs import identity, inequality
-from nsdm_book.presentation.recorded import recorded_note
+from nsdm_book.presentation.recorded import current, recorded_note
 from nsdm_book.presentation.sliders import Choice, explore
-from nsdm_book.subjects.recording import load, settings
+from nsdm_book.subjects.recording import settings
 from nsdm_book.subjects.replicates import replicate
 from nsdm_book.subjects.speed_bounds import speed_law
 from nsdm_book.subjects.stacking import over
@@ -52,7 +52,7 @@ def final(loss):
     return tail(loss, 0.05).mean("step")
 
 
-shares = load("mechanism_shares")
+shares = current("mechanism_shares")
 setting = settings(shares)
 LR, SHARP = setting["lr"], setting["split"]["sharp"]
 for name in ("samples", "steps", "seeds", "lr"):
@@ -85,7 +85,7 @@ quote("mech-whole", passed.stable.min(), ".0%")
 # **It holds.** At the end of every run up to $\beta=0.95$, the buffer's sharp part is $(1-\beta)/(1+\beta)$ times the gradient's, to
 # within {eval}`quote("mech-filter")`. Its stable part is at least {eval}`quote("mech-whole")` of the gradient's.
 #
-# Unless we say otherwise, a run is NormGD on [the teacher–student network](#edge-of-stability), with
+# Unless we say otherwise, a run is NormGD on [the teacher–student network](edge_of_stability.py#edge-of-stability), with
 # {eval}`quote("mech-samples")` samples, {eval}`quote("mech-steps")` full-batch steps and $\eta=$ {eval}`quote("mech-lr")`.
 # We repeat it for {eval}`quote("mech-seeds")` seeds, each with its own teacher, data and start. A curve or a number is their
 # median, and a band or a bracket is their whole range.
@@ -137,7 +137,7 @@ claim(
 # oscillation. The swing lengthens the buffer until the top direction is just stable, and then all the others are safe.
 #
 # Now for the step. Its *stable share* is the length of its stable part, over $\eta$. In the valley that is
-# [the speed](#speed-law), $\min(1,\rho^*/\rho)$, with $\rho=\eta L/b$ and $\rho^*=2(1+\beta)/(1-\beta)$. Here $L$ is the top eigenvalue, and
+# [the speed](speed_law.py#speed-law), $\min(1,\rho^*/\rho)$, with $\rho=\eta L/b$ and $\rho^*=2(1+\beta)/(1-\beta)$. Here $L$ is the top eigenvalue, and
 # the slope $b$ is the length of the mean gradient's stable part.
 #
 # **Prediction.** Up to $\beta=0.9$, the stable share is within 10% of that, in the second half of the run. Nothing is fitted.
@@ -189,7 +189,7 @@ claim(
 # %% tags=["hide-input"]
 display(Markdown(f"```python\n{inspect.getsource(averaged_in)}```"))
 
-removal = load("mechanism_removal")
+removal = current("mechanism_removal")
 BETA = settings(removal)["beta"]
 quote("mech-beta", BETA)
 quote("mech-renewal", settings(removal)["every"])
@@ -342,16 +342,16 @@ claim(
 #
 # A smaller step also calms an oscillation, and a decaying step ends it. Perhaps momentum only makes up for a badly chosen $\eta$.
 # So we tune it, for a step that is constant, or falls linearly to zero, or falls exponentially to a thousandth.
-# ([A later chapter](#two-mechanisms) tunes a constant step at several batch sizes, and for plain gradient descent too.)
+# ([A later chapter](two_mechanisms.py#two-mechanisms) tunes a constant step at several batch sizes, and for plain gradient descent too.)
 #
 # $\beta=0$ and $\beta=0.9$ get the same search, over first step sizes a factor of 2 apart, and the same number of gradients. The momentum
 # itself is not tuned. We score the last hundredth of each run, and also the last weights on as many held-out samples.
 #
 # **Prediction.** If the rival is right, tuning leaves a gain of about 1. But in the valley, no step size lifts
-# [the speed limit](#normgd-valley). So we predict that a gain of over 1.5 is left in the training loss, for NormGD and for Signum.
+# [the speed limit](normgd_valley.py#normgd-valley). So we predict that a gain of over 1.5 is left in the training loss, for NormGD and for Signum.
 
 # %% tags=["hide-input"]
-tuning = load("mechanism_schedules")
+tuning = current("mechanism_schedules")
 grids = settings(tuning)["grids"]
 cases = {f"{name}, {kind}": (name, kind) for name in grids for kind in grids[name]["schedules"]}
 explore(
@@ -433,7 +433,7 @@ claim(
 # (mechanism-muon)=
 # ## 4. Muon as people run it
 #
-# [Our Muon](#signum-muon) takes the exact polar factor, and gains little from momentum. `torch.optim.Muon` differs in several ways. We add
+# [Our Muon](signum_muon.py#signum-muon) takes the exact polar factor, and gains little from momentum. `torch.optim.Muon` differs in several ways. We add
 # them one at a time, at the paper's constant $\eta=0.01$:
 #
 # | stage | what it adds |
@@ -447,7 +447,7 @@ claim(
 # **Prediction.** At every stage, the median gain stays below 2 for every $\beta$.
 
 # %% tags=["hide-input"]
-muon = load("mechanism_muon")
+muon = current("mechanism_muon")
 muon_loss = final(muon.loss)
 muon_gain = muon_loss.sel(momentum=0, drop=True) / muon_loss
 show(
@@ -503,14 +503,14 @@ quote("mech-muon-fewer", spread(fewer))
 # (mechanism-seeds)=
 # ## 5. Other seeds, other problems
 #
-# [The main experiment](#edge-of-stability) had one seed, and settings chosen to resemble the paper's losses. We sweep the momentum
+# [The main experiment](edge_of_stability.py#edge-of-stability) had one seed, and settings chosen to resemble the paper's losses. We sweep the momentum
 # again on four problems.
 #
 # **Prediction.** In every seed and problem, $\beta=0.9$ at least halves the loss, the best momentum is below 0.999, and the
-# [gradient starts to flip](#edge-onsets) later with more momentum, up to 0.95.
+# [gradient starts to flip](edge_of_stability.py#edge-onsets) later with more momentum, up to 0.95.
 
 # %% tags=["hide-input"]
-others = load("mechanism_seeds")
+others = current("mechanism_seeds")
 problems = settings(others)["cases"]
 gain = others.loss.sel(momentum=0, drop=True) / others.loss
 best = others.loss.idxmin("momentum")
@@ -581,7 +581,7 @@ claim(
 # {eval}`quote("mech-range")`, and it depends much more on the problem than on the seed. The best momentum runs from
 # {eval}`quote("mech-best")`, and 0.999 is always worse than none.
 #
-# Here the best momentum *is* higher at the larger step, in every seed, as the paper says. [At full length](#edge-of-stability) we did not
+# Here the best momentum *is* higher at the larger step, in every seed, as the paper says. [At full length](edge_of_stability.py#edge-of-stability) we did not
 # find that. These runs are a fifth as long, on half the samples. At the smaller step $\beta=0.95$ has not begun to oscillate, so more momentum only adds lag.
 #
 # That suggests a rule, which we found only afterwards: take the largest momentum whose flip ratio still ends above 0.9. Its loss is
@@ -603,7 +603,7 @@ claim(
 # - No step size or decay that we tried replaces momentum.
 # - Muon's small gain is not general.
 #
-# **When is momentum worth having at full batch?** When, without it, the gradient reverses at every step, which [a monitor](#own-model) shows as a flip
+# **When is momentum worth having at full batch?** When, without it, the gradient reverses at every step, which [a monitor](own_model.py#own-model) shows as a flip
 # ratio near 1. Until then it has nothing to cancel. Start at $\beta=0.9$, and try up to 0.99 if the run is long and the gradient still flips. Keep your decay
 # schedule as well. On this network, with the step size tuned, momentum lowered the training loss about
 # {eval}`quote("mech-typical-NormGD")` times for NormGD, {eval}`quote("mech-typical-Signum")` times for Signum and

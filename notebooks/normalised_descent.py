@@ -207,7 +207,7 @@ claim(
 
 # %% [markdown]
 # Plain gradient descent has no such trade-off: its step along $h_t$ is $\eta\|h_t\|$, whatever $\xi_t$ does.
-# It pays in another way: if its step is too long, the oscillation grows without bound. [A later chapter](#two-mechanisms)
+# It pays in another way: if its step is too long, the oscillation grows without bound. [A later chapter](two_mechanisms.py#two-mechanisms)
 # compares the two.
 #
 # ## What averaging wins back
@@ -302,8 +302,8 @@ claim(
 # s\cdot\frac{1-\beta}{1+\beta}.
 # $$ (descent-suppression)
 #
-# Remember this factor. Its inverse will return as the widening of the [stable window](#stable-window), and
-# as the [speed-up](#speed-law) beyond it.
+# Remember this factor. Its inverse will return as the widening of the [stable window](stable_window.py#stable-window), and
+# as the [speed-up](speed_law.py#speed-law) beyond it.
 #
 # ### The gains, measured
 #
@@ -354,7 +354,7 @@ claim(
 # The paper takes $(1-\beta^k)/(1+\beta^k)$ for a limit. But for $k>1$ it is the buffer's *peak*, not a steady ratio of buffer to gradient. At $\beta=0.9$ and $k=3$
 # that ratio runs through {eval}`quote("descent-half-wave-0")`, {eval}`quote("descent-half-wave-1")` and
 # {eval}`quote("descent-half-wave-2")` in each half-period, and only the last is that gain.
-# This will matter for [Signum and Muon](#signum-muon).
+# This will matter for [Signum and Muon](signum_muon.py#signum-muon).
 # :::
 #
 # ## Both halves together, in all three norms
@@ -419,7 +419,7 @@ claim(
 # All three follow the Euclidean formula (the largest gap is {eval}`quote("descent-misfit")`), and with $\beta=0.9$ they
 # bear {eval}`quote("descent-shift")` times the oscillation. The agreement between norms needs an oscillation
 # that is spread over the same entries and directions as the stable part, as it is here. Exercise 3 shows how
-# SignGD behaves when it is not, and [a later chapter](#signum-muon) does so for Muon.
+# SignGD behaves when it is not, and [a later chapter](signum_muon.py#signum-muon) does so for Muon.
 #
 # ## What to take away
 #
@@ -428,7 +428,7 @@ claim(
 #   a Euclidean step for progress.
 # - The buffer keeps the stable part, and shrinks an alternating one by $(1-\beta)/(1+\beta)$.
 # - Here we chose the oscillation ourselves. In training, the steps cause it, and momentum changes the steps.
-#   The [next chapter](#normgd-valley) closes that loop.
+#   The [next chapter](normgd_valley.py#normgd-valley) closes that loop.
 #
 # ## Exercises
 #
@@ -488,7 +488,7 @@ display(
 #
 # NormGD does not care about the angle. SignGD gives each coordinate a budget of its own, so at first it loses
 # nothing. After the turn, $\xi$ decides both signs, and it loses everything. This is why the chapter on sign
-# descent [rotates the valley](#rotated-valley).
+# descent [rotates the valley](rotated_valley.py#rotated-valley).
 # :::
 
 # %% tags=["solution"]

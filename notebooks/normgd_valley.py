@@ -535,7 +535,7 @@ table(
 # (normgd-network)=
 # ### A neural network
 #
-# Now train the paper's small network, a *student* that learns to copy a random *teacher* ([more on it later](#edge-of-stability)),
+# Now train the paper's small network, a *student* that learns to copy a random *teacher* ([more on it later](edge_of_stability.py#edge-of-stability)),
 # here on 1,024 samples. It has no fixed valley, so we measure one in each window of 20 steps:
 #
 # - $L$ is the Hessian's top eigenvalue at the window's mean weights;
@@ -609,7 +609,7 @@ quote("normgd-toy-final", toy_error[-1], ".2%")
 # - So, exceptional starts aside, no step size beats $2b/L$ in the long run. The limit held with fifty walls, and in a network once its zigzag had settled.
 # - The paper's Theorem 5 has the right limit, but the approach need not be monotone.
 #
-# A longer step cannot lift the limit. [Momentum can](#stable-window).
+# A longer step cannot lift the limit. [Momentum can](stable_window.py#stable-window).
 #
 # ## Exercises
 #

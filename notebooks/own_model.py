@@ -29,6 +29,7 @@ from nsdm_book.presentation.figures.diagnostics import curves
 from nsdm_book.presentation.page import quote, show, table
 from nsdm_book.presentation.sliders import Choice, explore
 from nsdm_book.subjects.transformer import next_character, zen_of_python
+from nsdm_lib.diagnostics.summaries import swing_onset
 
 NAMES = {"l2": "NormGD", "linf": "Signum", "spectral": "Muon"}
 text = zen_of_python()
@@ -77,7 +78,7 @@ explore(
 #
 # ## How to read the panels
 #
-# The ratios are those of [the teacher–student network](#edge-diagnostics). Read them in this order.
+# The ratios are those of [the teacher–student network](edge_of_stability.py#edge-diagnostics). Read them in this order.
 #
 # **The flip ratio $R_{t,1}$: does the gradient oscillate?** It is 0 if the gradient is what it was a step ago, and 1 if it has reversed. It needs no Hessian. Two unrelated gradients give about 0.7, so that value alone proves nothing.
 #
@@ -103,12 +104,12 @@ quote("own-calm-sharpness", calm.sharpness_ratio.item(), ".1f")
 quote("own-calm-stability", calm.stability_ratio.item(), ".2f")
 
 # %% [markdown]
-# The last run holds a trap. At step 160 its sharpness ratio is {eval}`quote("own-calm-sharpness")`, far past 1, and yet nothing oscillates. It is in the [stable window](#stable-window), where momentum bears a sharpness up to $(1+\beta)/(1-\beta)$ times larger.
+# The last run holds a trap. At step 160 its sharpness ratio is {eval}`quote("own-calm-sharpness")`, far past 1, and yet nothing oscillates. It is in the [stable window](stable_window.py#stable-window), where momentum bears a sharpness up to $(1+\beta)/(1-\beta)$ times larger.
 #
-# The [stability ratio](#edge-diagnostics) $S^m_t = S_t B_t$, which the verdicts quote, allows for that. It is {eval}`quote("own-calm-stability")` there, and oscillation begins when it nears 1.
+# The [stability ratio](edge_of_stability.py#edge-diagnostics) $S^m_t = S_t B_t$, which the verdicts quote, allows for that. It is {eval}`quote("own-calm-stability")` there, and oscillation begins when it nears 1.
 
 # %% tags=["hide-input"]
-jumps = {norm: (run.flip_ratio.sel(lag=1) > 0.5).idxmax("step") for norm, run in runs.items()}
+jumps = {norm: swing_onset(run.flip_ratio.sel(lag=1)) for norm, run in runs.items()}
 reached = (runs["l2"].stability_ratio > 0.85).idxmax("probe")
 assert all((jump.diff("momentum") > 0).all() for jump in jumps.values())
 assert abs(jumps["l2"] - reached).max() < 40
@@ -160,9 +161,9 @@ claim(
 #
 # The third holds for NormGD and Signum, whose losses at step 200 are {eval}`quote("own-gain-l2")` and {eval}`quote("own-gain-linf")` times lower with momentum.
 #
-# **For Muon it hardly shows**: the gain is {eval}`quote("own-gain-spectral")`. Muon oscillates as the others do, but its loss goes on falling as fast, so there is little to win back. Its gain is also [the smallest in the paper](#signum-muon).
+# **For Muon it hardly shows**: the gain is {eval}`quote("own-gain-spectral")`. Muon oscillates as the others do, but its loss goes on falling as fast, so there is little to win back. Its gain is also [the smallest in the paper](signum_muon.py#signum-muon).
 #
-# This is one small model, one text and one seed, with one step size for each norm. It shows that a transformer can have the mechanism. It does not show that large models, trained on minibatches, owe their gain from momentum to it: [noise is a different matter](#two-mechanisms).
+# This is one small model, one text and one seed, with one step size for each norm. It shows that a transformer can have the mechanism. It does not show that large models, trained on minibatches, owe their gain from momentum to it: [noise is a different matter](two_mechanisms.py#two-mechanisms).
 #
 # (own-model-cost)=
 # ## What the probes cost
@@ -198,21 +199,21 @@ table(
 # %% [markdown]
 # In NormGD's norm the sharpness is an eigenvalue, which a few products find. In the other two it takes a local search from several starts, and several times as many.
 #
-# So on a large model, leave `loss` out at first. Add probes, far apart, once the verdict says that the run oscillates. [The manual](#manual-monitor) gives the memory that they need.
+# So on a large model, leave `loss` out at first. Add probes, far apart, once the verdict says that the run oscillates. [The manual](../book/manual/monitor.md#manual-monitor) gives the memory that they need.
 #
 # ## From the panels to what to change
 #
 # 1. **$R$ near 0, and the stability ratio well below 1.** The run is stable, and momentum has no oscillation to cancel. Try a larger step.
 # 2. **$R$ near 0, $S$ above 1, and the stability ratio below 1.** This is the stable window: momentum is what keeps the run steady. Keep it, and expect oscillation when the stability ratio reaches 1.
 # 3. **$R$ near 1, a half-period of 1, and the stability ratio near 1.** This is the edge of stability, where much of each step is undone by the next. Try more momentum at the same step size.
-# 4. **Oscillating, with a half-period above 1.** The momentum overshoots, in a [longer cycle](#speed-law) that can be slower than the two-cycle. Try a smaller step, or a decaying one. But go by the loss: [Signum's best runs](#signum-muon) are of this kind.
+# 4. **Oscillating, with a half-period above 1.** The momentum overshoots, in a [longer cycle](speed_law.py#speed-law) that can be slower than the two-cycle. Try a smaller step, or a decaying one. But go by the loss: [Signum's best runs](signum_muon.py#signum-muon) are of this kind.
 # 5. **$R$ near 0.7 at every lag.** Noise hides whatever the curvature does; if there is no noise, the run is chaotic. Watch a run with larger batches and no dropout.
 #
 # These are first things to try, not guarantees: Muon above is the third case, and gained little.
 #
 # ## What to take away
 #
-# - The flip ratio says whether a run oscillates, with no Hessian. The stability ratio says how near a steady run is to the two-cycle, for any momentum. [Longer waves](#signum-muon) can go on while it is well below 1.
+# - The flip ratio says whether a run oscillates, with no Hessian. The stability ratio says how near a steady run is to the two-cycle, for any momentum. [Longer waves](signum_muon.py#signum-muon) can go on while it is well below 1.
 # - A small transformer reaches the edge of stability in all three norms.
 # - Momentum helps it only from then on: a great deal under NormGD and Signum, and barely under Muon.
 #

@@ -54,7 +54,7 @@ explore(
 
 # %% [markdown]
 # This chapter maps the landscape, derives the dashed curves, and measures how fast the runs
-# approach them. [The next](#pca-noise) is about the noise that the curves leave out.
+# approach them. [The next](pca_noise.py#pca-noise) is about the noise that the curves leave out.
 #
 # ## The problem and the method
 #
@@ -367,7 +367,7 @@ claim(
 #   $\sqrt h$, where $h = \eta/(1-\mu)$.
 # - In that limit momentum is a larger step and nothing else: the same path, travelled $1/(1-\mu)$
 #   times as fast.
-# - The ODE never leaves a saddle. For that we need [the noise](#pca-noise).
+# - The ODE never leaves a saddle. For that we need [the noise](pca_noise.py#pca-noise).
 #
 # ## Exercises
 #

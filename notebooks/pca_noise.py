@@ -10,7 +10,7 @@
 # (pca-noise)=
 # # Noise: momentum escapes sooner and settles worse
 #
-# [The ODE](#pca-landscape) stands still at every stationary point. A real run does not: noise
+# [The ODE](pca_landscape.py#pca-landscape) stands still at every stationary point. A real run does not: noise
 # pushes it off a saddle, which is good, and keeps it from resting at the minimum, which is not. How
 # does momentum change each?
 #
@@ -66,13 +66,13 @@ explore(
 # ## Close up, noise is as strong as drift
 #
 # The runs stray from the ODE by about $\sqrt\eta$. So stand at an eigenvector $v^{(i)}$ and magnify
-# the view by that much: put $u[k] = (v[k] - v^{(i)})/\sqrt\eta$. As [before](#pca-landscape), $u_j$ is
+# the view by that much: put $u[k] = (v[k] - v^{(i)})/\sqrt\eta$. As [before](pca_landscape.py#pca-landscape), $u_j$ is
 # the component along $v^{(j)}$, whose eigenvalue is $\lambda_j$, and $x_j$ is that of a random sample.
 #
 # :::{prf:theorem} The local picture
 # :label: pca-2
 #
-# Under [the two assumptions](#pca-landscape), fix $\mu \in [0, 1)$ and start within $O(\sqrt\eta)$ of $v^{(i)}$, with
+# Under [the two assumptions](pca_landscape.py#pca-landscape), fix $\mu \in [0, 1)$ and start within $O(\sqrt\eta)$ of $v^{(i)}$, with
 # $u[0]$ converging. For each $j \ne i$, as $\eta \to 0$ the path $t \mapsto u_j[\lfloor t/\eta \rfloor]$
 # converges weakly to the solution of
 #
@@ -587,7 +587,7 @@ claim(
 #   $1/(1-\mu)$. Annealing lowers the floor again. The poster's table and experiment hold, and so do its
 #   theorems once their misprints are mended.
 # - All of it is the work of $h$. Plain SGD with a larger step does the same, run by run.
-#   [The next chapter](#resnet9) asks whether that is also true of a deep network.
+#   [The next chapter](resnet9.py#resnet9) asks whether that is also true of a deep network.
 #
 # ## Exercises
 #

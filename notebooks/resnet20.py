@@ -10,7 +10,7 @@
 # (resnet20)=
 # # A residual network: the gain is there, the edge only in part
 #
-# [The small MLP](#edge-of-stability) is smooth, and was built for the purpose. Does the same story hold for a
+# [The small MLP](edge_of_stability.py#edge-of-stability) is smooth, and was built for the purpose. Does the same story hold for a
 # convolutional network, with ReLUs, a cross-entropy loss and real images?
 #
 # The paper {cite}`nsd2026` says that it does (Section B.5 and Figure 8). On ResNet-20, momentum lowers the training
@@ -19,20 +19,19 @@
 
 # %% tags=["hide-input"]
 import numpy as np
-import xarray as xr
 
 from nsdm_book.presentation.cache import cached
 from nsdm_book.presentation.claims import claim, reproduced
 from nsdm_book.presentation.figures.resnet20 import CHANCE, curves
 from nsdm_book.presentation.page import quote, show, table
-from nsdm_book.presentation.recorded import recorded_note
+from nsdm_book.presentation.recorded import current, recorded_note
 from nsdm_book.presentation.sliders import Choice, explore
 from nsdm_book.subjects.experiments.resnet20 import SCALES
-from nsdm_book.subjects.recording import load, run_live, settings
+from nsdm_book.subjects.recording import run_live, settings
 from nsdm_book.subjects.resnets import resnet20
 from nsdm_lib.diagnostics.summaries import tail
 
-recorded = load("resnet20")
+recorded = current("resnet20")
 ours, paper, small = settings(recorded), SCALES["paper"], SCALES["live"]
 # Follow each run until its loss first falls below 1e-6, near the rounding of single precision.
 floor = recorded.step.where(recorded.loss < 1e-6).min("step").fillna(np.inf)
@@ -99,7 +98,7 @@ table(
 # %% [markdown]
 # ## Is every run at the edge?
 #
-# We use the [same three ratios](#edge-diagnostics) as for the MLP. The sharpness ratio $S_t$ is 1 at the stability
+# We use the [same three ratios](edge_of_stability.py#edge-diagnostics) as for the MLP. The sharpness ratio $S_t$ is 1 at the stability
 # limit of a step without momentum. The flip ratio $R_t = R_{t,1}$ is 1 if the gradient reverses at every step. The buffer
 # ratio $B_t$ is 1 if it does little else. The paper finds that all three tend to 1, for every $\beta$.
 #
@@ -190,10 +189,10 @@ claim(
 # %% [markdown]
 # At $\beta = 0.5$ we see the paper's picture: the oscillation goes on, and the buffer cancels most of it. At 0.9 the gradient flips too,
 # and the stability ratio is near 1. But $B_t$ stays near {eval}`quote("resnet20-b")`, so the buffer holds more than the zigzag. At 0.95 and 0.99, momentum wins by the
-# paper's *other* mechanism, the [wider stable window](#stable-window), and the oscillation never begins.
+# paper's *other* mechanism, the [wider stable window](stable_window.py#stable-window), and the oscillation never begins.
 #
 # This does not refute Figure 8. Our heavy runs memorise their images within several hundred steps. The paper's have twice
-# the images, at full size, and never fit them so closely. That leaves longer for the sharpness to catch up. [The ledger](#ledger-nsd) sets each of its claims beside what we found.
+# the images, at full size, and never fit them so closely. That leaves longer for the sharpness to catch up. [The ledger](../book/ledger.md#ledger-nsd) sets each of its claims beside what we found.
 #
 # ### The Hessian misses some of the curvature
 #
@@ -208,38 +207,31 @@ claim(
 # ## The same network, live
 #
 # This cell trains the same network through the same code, on a handful of scikit-learn's handwritten digits. It
-# needs no download, and about a minute of one core.
+# needs no download, and a few seconds.
 
 # %%
 live = cached(run_live, "resnet20")
 
 # %% tags=["hide-input"]
-live_late = tail(live.flip_ratio, 0.25).mean("step")
+plain_flips, helped_flips = tail(live.flip_ratio, 0.25).mean("step").values
 live_gain = live.final_loss.sel(momentum=0) / live.final_loss.sel(momentum=0.9)
-assert live_gain > 10
-assert live_late.sel(momentum=[0, 0.5]).min() > 0.8
-assert live_late.sel(momentum=[0.9, 0.95, 0.99]).max() < 0.5
-assert live.final_loss.sel(momentum=0.99) > live.final_loss.sel(momentum=0.9)
+assert live_gain > 10 and plain_flips > 0.8 and helped_flips < 0.5
 show(
-    curves(
-        live, "loss", "sharpness_ratio", "flip_ratio", "buffer_ratio", sharpness_ratio=(0.05, 12)
-    ),
-    caption=f"""**The two lowest momenta oscillate, and the others do not.** At $\\beta = 0.9$ the loss ends
-    {live_gain:.0f} times lower than at $\\beta = 0$. At $\\beta = 0.99$ the buffer remembers most of this short run,
-    and is too stale to win. Digits, with {scale_text(small)}.""",
-    alt="Loss and three ratios on the digits. The flip ratio nears 1 for momenta 0 and 0.5, and stays low for the rest.",
+    curves(live, "loss", "flip_ratio"),
+    caption=f"""**Without momentum the run oscillates, and with it the run does not.** At $\\beta = 0.9$ the loss ends
+    {live_gain:.0f} times lower than at $\\beta = 0$. Digits, with {scale_text(small)}.""",
+    alt="Loss and flip ratio on the digits. The flip ratio nears 1 without momentum, and stays low with it.",
 )
 
 # %% [markdown]
 # ## The useful range of step sizes
 #
 # The paper chose its $\eta$ between two failures. At $10^{-4}$ no run reached the edge, and the loss stayed flat.
-# At $10^{-3}$, high momentum ruined the validation loss. Our live run is far shorter, so we look for the same two
+# At $10^{-3}$, high momentum ruined the validation loss. Our run on the digits is far shorter, so we look for the same two
 # failures over a wider range.
 
 # %%
-extremes = cached(run_live, "resnet20", lr=[1e-4, 1e-1], momenta=[0, 0.9])
-ranged = xr.concat([extremes, live.sel(momentum=[0, 0.9])], "lr").sortby("lr")
+ranged = current("resnet20", "digits")
 
 # %% tags=["hide-input"]
 explore(
@@ -256,6 +248,7 @@ explore(
     uniform guess (dotted).""",
     alt="Training loss, validation loss, sharpness ratio and flip ratio, with and without momentum, at three step sizes.",
 )
+recorded_note(ranged)
 
 # %% tags=["hide-input"]
 too_small, useful, too_large = (ranged.isel(lr=i) for i in range(3))
@@ -294,7 +287,7 @@ claim(
 # - The gain carries over: on ResNet-20, momentum reaches plain NormGD's final training loss up to
 #   {eval}`quote("resnet20-speed-up")` times sooner.
 # - At our scale the momenta up to 0.9 oscillate. Whether every momentum reaches the edge takes the paper's scale to
-#   check, which is [one command](#manual-record) on a GPU.
+#   check, which is [one command](../book/manual/record.md#manual-record) on a GPU.
 # - On this network the gradient can flip while $S_t$ is well below 1.
 # - The gain is in *training* loss. On few images, fitting faster means overfitting faster.
 #

@@ -10,7 +10,7 @@
 # (resnet9)=
 # # ResNet-9: is momentum only a larger step?
 #
-# In [streaming PCA](#pca-landscape), momentum $\mu$ does to first order what a step size $1/(1-\mu)$ times
+# In [streaming PCA](pca_landscape.py#pca-landscape), momentum $\mu$ does to first order what a step size $1/(1-\mu)$ times
 # larger would do. The poster {cite}`liu_poster` ends with a deep network, on which its best run with momentum
 # gets going much faster than its best run of plain SGD, and finishes ahead.
 #
@@ -29,14 +29,14 @@ from nsdm_book.presentation.figures.resnet9 import NAMES, training_curves, two_u
 from nsdm_book.presentation.markup import spread
 from nsdm_book.presentation.page import quote, show, table
 from nsdm_book.presentation.proofs import identity
-from nsdm_book.presentation.recorded import recorded_note
+from nsdm_book.presentation.recorded import current, recorded_note
 from nsdm_book.presentation.sliders import Choice, explore
 from nsdm_book.subjects.experiments.resnet9 import SCALES
 from nsdm_book.subjects.heavy_ball import heavy_ball_settings, triangular_schedule
-from nsdm_book.subjects.recording import load, run_live, settings
+from nsdm_book.subjects.recording import run_live, settings
 from nsdm_book.subjects.resnets import resnet9
 
-recorded = load("resnet9")
+recorded = current("resnet9")
 ours, full = settings(recorded), SCALES["paper"]
 show(
     training_curves(recorded),
@@ -171,7 +171,7 @@ claim(
 #
 # A likely reason is stability. Along a direction of curvature $L$, plain SGD is stable while $\eta L < 2$. The heavy ball
 # is stable while $\eta L < 2(1+\mu)$, which allows an effective step $(1+\mu)/(1-\mu) = 19$ times as large.
-# That is the factor of [the stable window](#stable-window), and [the next chapter](#two-mechanisms) follows it up.
+# That is the factor of [the stable window](stable_window.py#stable-window), and [the next chapter](two_mechanisms.py#two-mechanisms) follows it up.
 #
 # **It ends better only on the training images.** Its lead over plain SGD in validation accuracy is
 # {eval}`quote("resnet9-lead")` ± {eval}`quote("resnet9-margin")` percentage points (95% interval), which we cannot tell
@@ -274,7 +274,7 @@ quote("resnet9-fixed", fixed, ".2f")
 # - Plain SGD at the same effective step size does not match it: at large steps, momentum is more than a larger step.
 # - `torch.optim.SGD` is the heavy ball only while the step size is constant.
 # - Our network is narrow, sees a small part of CIFAR-10 and has few seeds. The full scale is
-#   [one command](#manual-record).
+#   [one command](../book/manual/record.md#manual-record).
 #
 # ## Exercises
 #

@@ -14,7 +14,7 @@
 # get nowhere?
 #
 # SignGD can. It moves every coordinate by $\pm\eta$, so in the plane it has only four diagonal
-# moves. Turn [the valley](#normgd-valley) by 45°, and each move goes either straight along it or
+# moves. Turn [the valley](normgd_valley.py#normgd-valley) by 45°, and each move goes either straight along it or
 # straight across. NormGD was slowed down by oscillation; SignGD is stopped.
 #
 # Below, $\gamma$ is the scaled step, which plays the part of $\rho$. Raise it until Signum, which is
@@ -330,7 +330,7 @@ show(
 # step in the long run.
 # :::
 #
-# The threshold $\rho^*$ is the one that [bounds NormGD-M's stable window](#stable-window). The paper
+# The threshold $\rho^*$ is the one that [bounds NormGD-M's stable window](stable_window.py#stable-window). The paper
 # assumes that no tie occurs. Ties do occur, at values as plain as $\beta = 1/2$ and $\gamma = 14/5$,
 # and then $z$ leaves $\pm A$. In exact fractions:
 
@@ -739,7 +739,7 @@ table(
 #   after a tie. It needs
 #   $\gamma < \rho^*$, the threshold that also governs NormGD with momentum.
 # - That oscillation has the period $2n$, which grows with $\beta$. We will meet slow oscillations again
-#   [in a network](#signum-muon).
+#   [in a network](signum_muon.py#signum-muon).
 # - Momentum does not help from every start, and the staircase belongs to the toy.
 #
 # ## Exercises

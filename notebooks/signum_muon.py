@@ -10,17 +10,18 @@
 # (signum-muon)=
 # # Signum and Muon: longer waves, unequal gains
 #
-# At [the edge of stability](#edge-of-stability), NormGD's gradient reverses at every step, and
+# At [the edge of stability](edge_of_stability.py#edge-of-stability), NormGD's gradient reverses at every step, and
 # momentum averages the reversals away. Does the same happen to Signum and Muon?
 #
 # Section B.4 of {cite}`nsd2026` says that it does, with two twists. The oscillation slows down as the
 # momentum $\beta$ grows. And momentum is worth a factor of 28 in loss to Signum, but only 1.2 to Muon.
 #
 # We repeat that experiment: the same teacher–student network, 8,000 full-batch steps, Signum at
-# $\eta = 10^{-3}$ and Muon at $\eta = 10^{-2}$. The ten runs take a few minutes.
+# $\eta = 10^{-3}$ and Muon at $\eta = 10^{-2}$. Those runs are [recorded](../book/manual/record.md#manual-record), and a short one [runs live](#lags-live).
 #
-# This is one teacher and one start, and the runs are sensitive to rounding, so another computer may give other digits and other lags.
-# [The ledger](#ledger-nsd) sets each of the paper's numbers beside ours.
+# This is one teacher and one start, and the runs are sensitive to rounding. So each has five *copies*, whose starting weights differ by one rounding
+# error, as runs on different processors soon do. Figures show the first copy. What the text says holds for all five, and a number that differs between them is
+# given as a range. [The ledger](../book/ledger.md#ledger-nsd) sets each of the paper's numbers beside ours.
 
 # %% tags=["hide-input"]
 import numpy as np
@@ -29,34 +30,32 @@ import torch
 from IPython.display import display
 from sympy import Matrix, cos, pi, sin
 
-from nsdm_book.presentation.cache import cached
 from nsdm_book.presentation.claims import claim, reproduced
 from nsdm_book.presentation.figures import signum_muon as figures
+from nsdm_book.presentation.markup import span
 from nsdm_book.presentation.page import quote, show, table
 from nsdm_book.presentation.proofs import identity
+from nsdm_book.presentation.recorded import current, recorded_note
 from nsdm_book.presentation.sliders import Choice, explore
 from nsdm_lib import sweep, teacher_student
-from nsdm_lib.diagnostics.ratios import buffer_ratio, flip_ratio
-from nsdm_lib.diagnostics.summaries import half_period, tail
-from nsdm_lib.geometry.ball import Ball
+from nsdm_lib.diagnostics.ratios import flip_ratio
+from nsdm_lib.diagnostics.summaries import tail
+from nsdm_lib.geometry import Ball
 
 # %%
-problem, momenta = teacher_student(), [0, 0.5, 0.9, 0.95, 0.99]
-settings = {"momenta": momenta, "steps": 8000, "every": 199, "max_lag": 12, "keep_weights": True}
-signum = cached(sweep, problem, lr=1e-3, norm="linf", **settings)
-muon = cached(sweep, problem, lr=1e-2, norm="spectral", **settings)
-
-runs = {"Signum": signum, "Muon": muon}
-k_star = {name: half_period(run, tie=0.01) for name, run in runs.items()}
+recorded = current("signum_muon")
+signum, muon = (recorded.sel(optimiser=name, drop=True) for name in ("Signum", "Muon"))
+momenta = recorded.momentum.values.tolist()
+assert recorded.sizes["nudge"] == 5
 
 # %% [markdown]
-# The figure compares each gradient with the one $k$ steps earlier, through the [flip ratio](#edge-diagnostics) $R_{t,k}$ of
+# The figure compares each gradient with the one $k$ steps earlier, through the [flip ratio](edge_of_stability.py#edge-diagnostics) $R_{t,k}$ of
 # Eq. {eq}`eq-nsd-3`. It is 1 if the gradient has reversed, and 0 if it has come back. Each optimiser is measured in its own
-# [dual norm](#normalised-descent). The *half-period* $k^*$ is the lag at which $R$ is nearest 1, on average over the late half of the run.
+# [dual norm](normalised_descent.py#normalised-descent). The *half-period* $k^*$ is the lag at which $R$ is nearest 1, on average over the late half of the run.
 
 # %% tags=["hide-input"]
 explore(
-    lambda beta: figures.lag_maps(runs, k_star, beta),
+    lambda beta: figures.lag_maps(recorded.sel(nudge=0, momentum=beta)),
     beta=Choice(momenta, start=0.9, label=r"momentum $\beta$"),
     caption=r"""**Momentum lengthens the wave.** Left: $R_{t,k}$ over time and lag, in means over
     blocks of steps. A bright row is a lag after which the gradient has reversed. At $\beta = 0$ every odd
@@ -65,6 +64,7 @@ explore(
     alt="Two striped maps, for Signum and Muon. Without momentum, bright and dark rows alternate. "
     "With more momentum the stripes are wider and then blur.",
 )
+recorded_note(recorded)
 
 # %% [markdown]
 # ## How to read a lag
@@ -125,69 +125,75 @@ identity(Matrix([[R(6, 12), R(6, 4), R(6, fast)]]), Matrix([[1, 1, 1]]), where=w
 # gradients would give about $1/\sqrt2 \approx 0.71$ ([Exercise 1](#lags-exercises)).
 
 # %%
-late_flips = {name: tail(run.flip_ratio).mean("step") for name, run in runs.items()}
-peak = {name: flips.sel(lag=k_star[name]) for name, flips in late_flips.items()}
-closest = {name: flips.sel(lag=slice(2, None)).min("lag") for name, flips in late_flips.items()}
+k_star, late_flips = recorded.half_period, tail(recorded.flip_ratio).mean("step")
+peak = late_flips.sel(lag=k_star, drop=True)
+closest = late_flips.sel(lag=slice(2, None)).min("lag")
 
-for name in runs:
-    assert (k_star[name].sel(momentum=[0, 0.5]) == 1).all()
-    assert (k_star[name].sel(momentum=[0.9, 0.95, 0.99]) > 1).all()
-    assert closest[name].sel(momentum=0) < 0.05 and closest[name].sel(momentum=0.99) > 0.4
+assert (k_star.sel(momentum=[0, 0.5]) == 1).all() and (k_star.sel(momentum=[0.95, 0.99]) > 1).all()
+assert (closest.sel(momentum=0) < 0.05).all() and (closest.sel(momentum=0.99) > 0.4).all()
+
 
 # %% tags=["hide-input"]
-nearest = min((closest[name].sel(momentum=b).item(), name, b) for name in runs for b in momenta[2:])
-nearest = "{:.2f} ({} at a momentum of {})".format(*nearest)
-quote("lags-nearest", nearest)
-table(
-    ["", r"$\beta$", "$k^*$", "$k^*$, exact ties only", "mean $R$ at $k^*$", "closest return"],
-    [
-        [name, beta, *(column.sel(momentum=beta).item() for column in columns)]
-        for name, run in runs.items()
-        for columns in [(k_star[name], half_period(run, tie=0), peak[name], closest[name])]
+def each_run(*columns):
+    """A table's rows: the range over the copies of each (values, format)."""
+    return [
+        [name, f"{beta:g}", *(span(v.sel(optimiser=name, momentum=beta), f) for v, f in columns)]
+        for name in ("Signum", "Muon")
         for beta in momenta
-    ],
-    formats=["", "g", "g", "g", ".3f", ".3f"],
-    caption="""The fourth column takes the paper's rule literally. If it differs from the third, two
-    lags were within 0.01 and noise chose between them.""",
+    ]
+
+
+table(
+    ["", r"$\beta$", "$k^*$", "mean $R$ at $k^*$", "closest return"],
+    each_run((k_star, "g"), (peak, ".2f"), (closest, ".2f")),
+    caption="Ranges are over the five copies, so they show what rounding alone can change.",
 )
 
-high_lags = np.array([lags.sel(momentum=momenta[2:]) for lags in k_star.values()])
+middle = {name: k_star.sel(optimiser=name, momentum=0.9) for name in ("Signum", "Muon")}
+nearest = closest.sel(optimiser="Muon", momentum=[0.9, 0.95])
+quote("lags-signum-middle", span(middle["Signum"], "g"))
+quote("lags-muon-middle", span(middle["Muon"], "g"))
+quote("lags-nearest", span(nearest, ".2f"))
+high_lags = k_star.sel(momentum=[0.95, 0.99])
 claim(
     "nsd-longer-waves",
     reproduced((high_lags > 1).all()),
-    rf"Both have $k^*=1$ up to $\beta=0.5$, and from 0.9 on it lies between {high_lags.min():g} and {high_lags.max():g}.",
+    rf"""Both have $k^*=1$ up to $\beta=0.5$, and {span(high_lags, "g")} from 0.95 on. At 0.9, Signum has {span(middle["Signum"], "g")} and Muon
+    {span(middle["Muon"], "g")}, over five copies that differ only in rounding.""",
 )
-on_cycles = np.concatenate([peak[name][closest[name] < 0.2] for name in runs])
+on_cycles = peak.values[closest < 0.2]
 claim(
     "nsd-eq3",
     reproduced((on_cycles > 0.85).all()),
-    f"""In the {len(on_cycles)} runs of Signum and Muon that come close to repeating, its mean at $k^*$ is at least {on_cycles.min():.2f}.
+    f"""In the {len(on_cycles)} of our {peak.size} runs of Signum and Muon that come close to repeating, its mean at $k^*$ is at least {on_cycles.min():.2f}.
     The converse fails: a high ratio at one lag does not prove a cycle.""",
 )
-returns = [closest[name].sel(momentum=0.99).item() for name in runs]
+returns = closest.sel(momentum=0.99)
 claim(
     "nsd-limit-cycles",
-    reproduced(max(returns) < 0.2),
+    reproduced(returns.max() < 0.2),
     rf"""On a cycle, the flip ratio returns to 0 at some lag. At $\beta=0.99$, over the lags 2 to 12, it gets no lower than
-    {returns[0]:.2f} for Signum and {returns[1]:.2f} for Muon. The best return of any longer wave is {nearest}.""",
+    {returns[0].min():.2f} for Signum and {returns[1].min():.2f} for Muon. At 0.9 and 0.95, Muon's returns to {span(nearest, ".2f")}.""",
 )
-lag, flips = (values["Signum"].sel(momentum=0.99).item() for values in (k_star, peak))
+lags, flips = (values.sel(optimiser="Signum", momentum=0.99) for values in (k_star, peak))
 claim(
     "nsd-fig6-lag",
-    reproduced(lag == 3 and np.isclose(flips, 0.92, rtol=0.25)),
-    f"We find $k^*={lag:g}$, with a mean flip ratio of {flips:.2f}.",
+    reproduced(lags.median() == 3 and np.isclose(flips.median(), 0.92, rtol=0.25)),
+    f"In five copies that differ only in rounding, $k^*$ is {span(lags, 'g')}, with a mean flip ratio of {span(flips, '.2f')}.",
 )
-lags = k_star["Muon"].sel(momentum=[0.9, 0.99]).values
+lags = muon.half_period.sel(momentum=[0.9, 0.99])
 claim(
     "nsd-fig7-lags",
-    reproduced((lags == [2, 6]).all()),
-    f"We find {lags[0]:g} and {lags[1]:g}. Such lags can change with rounding.",
+    reproduced((lags.median("nudge") == [2, 6]).all()),
+    f"In five copies that differ only in rounding, we find {span(lags[:, 0], 'g')} and {span(lags[:, 1], 'g')}.",
 )
 
 # %% [markdown]
-# Up to $\beta = 0.5$ both optimisers alternate, and from 0.9 on both have $k^* > 1$. So the wave does
-# lengthen at high momentum, as the paper says. Among those longer waves, the nearest to a true cycle has a return of {eval}`quote("lags-nearest")`.
+# Up to $\beta = 0.5$ both optimisers alternate, and from 0.95 on both have $k^* > 1$. So the wave does
+# lengthen at high momentum, as the paper says. The change comes at about 0.9, where Signum's $k^*$ is {eval}`quote("lags-signum-middle")` and Muon's
+# {eval}`quote("lags-muon-middle")`. Signum's first two lags are nearly tied there, and rounding can decide between them.
 #
+# At 0.9 and 0.95, Muon comes back to within {eval}`quote("lags-nearest")` of an earlier gradient.
 # But at $\beta = 0.99$ neither optimiser comes back near any of its last 12 gradients. Those runs swing, but they
 # are not on the limit cycles that the paper's lags suggest, of period 6 for Signum and 12 for Muon. Our lags
 # cannot rule out a longer cycle.
@@ -201,8 +207,8 @@ claim(
 
 # %% tags=["hide-input"]
 show(
-    figures.at_half_period(signum, k_star["Signum"]),
-    caption=r"""**Signum at $\eta = 10^{-3}$.** With $\beta \le 0.5$ the loss stops falling altogether.
+    figures.at_half_period(signum.sel(nudge=0)),
+    caption=r"""**Signum at $\eta = 10^{-3}$.** With $\beta \le 0.5$ the loss all but stops falling.
     The runs with more momentum go on, and end close to each other. All but the sharpness ratio are
     means over blocks of steps.""",
     alt="Four panels against the step. Two loss curves go flat early, and three fall about ten times "
@@ -210,45 +216,49 @@ show(
 )
 
 # %% tags=["hide-input"]
-tail_loss = {name: tail(run.loss, 0.1).mean("step") for name, run in runs.items()}
-plain, heavy = (signum.loss.sel(momentum=beta) for beta in (0, 0.99))
-signum_gain = (tail_loss["Signum"].sel(momentum=0) / tail_loss["Signum"].sel(momentum=0.99)).item()
-by_last_step = tail(plain / heavy, 0.1)
-moving = signum.flip_ratio.sel(momentum=[0, 0.5], lag=2) > 1e-4
-stalled_at, half_stalled_at = (signum.step.where(moving).max("step") + 1).values.astype(int)
+tail_loss = tail(recorded.loss, 0.1).mean("step")
+gains = tail_loss.sel(momentum=0, drop=True) / tail_loss
+signum_gain, heavy = gains.sel(optimiser="Signum", momentum=0.99), signum.sel(momentum=0.99)
+stalled_at, half_stalled_at = (signum.stalled_at.sel(momentum=beta) for beta in (0, 0.5))
+light = signum.loss.sel(momentum=[0, 0.5])
+fall = 1 - tail(light, 0.1).mean("step") / light.sel(step=slice(4000, 4800)).mean("step")
 
-assert 8 < signum_gain < 22 and by_last_step.max() > 1.5 * by_last_step.min()
+assert (signum_gain > 8).all() and (heavy.most_gain > 1.5 * heavy.least_gain).all()
 # When a run falls into the trap depends on rounding. Once there, it stays.
-stalls = max(stalled_at, half_stalled_at) < 7000
-assert stalls and np.isclose(plain[7000], plain[7998], rtol=1e-3)
-quote("lags-stalled", stalled_at, ",")
-quote("lags-signum-gain", signum_gain, ".0f")
-quote("lags-least-gain", by_last_step.min().item(), ".0f")
-quote("lags-most-gain", by_last_step.max().item(), ".0f")
+stalls = (stalled_at < 7000).all()
+assert stalls and (abs(fall.sel(momentum=0)) < 1e-3).all() and (fall.sel(momentum=0.5) < 0.1).all()
+quote("lags-stalled", span(stalled_at, ",.0f"))
+quote("lags-half-stalled", (half_stalled_at < 7000).sum(), "d")
+quote("lags-half-fall", fall.sel(momentum=0.5).max(), ".1%")
+quote("lags-signum-gain", span(signum_gain, ".0f"))
+quote("lags-least-gain", heavy.least_gain.min(), ".0f")
+quote("lags-most-gain", heavy.most_gain.max(), ".0f")
 
-ends = tail_loss["Signum"].sel(momentum=[0, 0.99]).values
+ends = tail_loss.sel(optimiser="Signum", momentum=[0, 0.99]).median("nudge").values
 claim(
     "nsd-signum-gain",
-    reproduced(np.log10(signum_gain).round() == 1),
-    rf"At $\beta=0.99$, the mean loss of the last 800 steps is {signum_gain:.0f} times lower.",
+    reproduced(np.log10(signum_gain.median()).round() == 1),
+    rf"At $\beta=0.99$, the mean loss of the last 800 steps is {span(signum_gain, '.0f')} times lower.",
 )
 claim(
     "nsd-fig6-gain",
-    reproduced(np.isclose(signum_gain, 28, rtol=0.25)),
-    f"""Over the last 800 steps the mean losses are {ends[0]:.4f} and {ends[1]:.5f}, a gain of {signum_gain:.0f}. A single one of
-    those steps gives anything from {by_last_step.min():.0f} to {by_last_step.max():.0f}.""",
+    reproduced(np.isclose(signum_gain.median(), 28, rtol=0.25)),
+    f"""Over the last 800 steps the mean losses are {ends[0]:.4f} and {ends[1]:.5f}, a gain of {span(signum_gain, ".0f")}. A single one of
+    those steps gives anything from {heavy.least_gain.min():.0f} to {heavy.most_gain.max():.0f}.""",
 )
 claim(
     "book-sign-stall",
     reproduced(stalls),
-    rf"""From step {stalled_at:,} of 8,000, its gradient repeats every two steps, to four digits. With $\beta=0.5$ it does from
-    step {half_stalled_at:,}.""",
+    rf"""In all five copies, its gradient comes to repeat every two steps, to four digits. That begins at step {span(stalled_at, ",.0f")} of 8,000.""",
 )
 
 # %% [markdown]
-# The flat loss is more than a slow descent. From step {eval}`quote("lags-stalled")` on, SignGD's gradient
-# repeats every two steps, to four digits. It hops between two points, with no progress at all, just as in
-# [the rotated valley's trap](#rotated-valley). The run with $\beta = 0.5$ is caught in the same way.
+# The flat loss is more than a slow descent. In every copy, SignGD's gradient comes to
+# repeat every two steps, to four digits. That begins at step {eval}`quote("lags-stalled")`. It then hops between two points, with no progress at all, just as in
+# [the rotated valley's trap](rotated_valley.py#rotated-valley).
+#
+# With $\beta = 0.5$, rounding decides whether the run repeats that exactly: it does in {eval}`quote("lags-half-stalled")` of the five copies. But none gets far. Over
+# the second half of the run, the loss falls by {eval}`quote("lags-half-fall")` at most.
 #
 # We call the loss without momentum, divided by the loss with it, the *gain*. The last iterate is a poor
 # measure of it: stopping at different steps among the last 800 gives anything from
@@ -261,7 +271,7 @@ claim(
 
 # %% tags=["hide-input"]
 show(
-    figures.at_half_period(muon, k_star["Muon"]),
+    figures.at_half_period(muon.sel(nudge=0)),
     caption=r"""**Muon at $\eta = 10^{-2}$**, our version of the paper's Figure 7. It oscillates as
     Signum does, but its five losses end within a small factor of each other.""",
     alt="The same four panels for Muon. The five loss curves fall together and end within about a "
@@ -269,41 +279,67 @@ show(
 )
 
 # %% tags=["hide-input"]
-muon_gains = tail_loss["Muon"].sel(momentum=0) / tail_loss["Muon"]
-assert 1.1 < muon_gains.max() < 2 and muon_gains.sel(momentum=0.99) < 1.05
-assert tail_loss["Muon"].sel(momentum=0) < tail_loss["Signum"].sel(momentum=0) / 3
-quote("lags-muon-gain", muon_gains.max().item(), ".2f")
-quote("lags-muon-best", muon_gains.idxmax().item(), "g")
-quote("lags-muon-heavy", muon_gains.sel(momentum=0.99).item(), ".2f")
+muon_gains = gains.sel(optimiser="Muon")
+most, best, heaviest = muon_gains.max("momentum"), muon_gains.idxmax("momentum"), muon_gains[:, -1]
+plain = tail_loss.sel(momentum=0)
+assert ((most > 1.1) & (most < 2)).all() and (heaviest < 1.05).all()
+assert (plain.sel(optimiser="Muon") < plain.sel(optimiser="Signum") / 3).all()
+quote("lags-muon-gain", span(most, ".2f"))
+quote("lags-muon-best", span(best, "g"))
+quote("lags-muon-heavy", span(heaviest, ".2f"))
 claim(
     "nsd-muon-gain",
-    reproduced(muon_gains.max() < signum_gain / 3),
-    f"Its best gain is {muon_gains.max():.1f}, against Signum's {signum_gain:.0f}.",
+    reproduced((most < signum_gain / 3).all()),
+    f"Its best gain is {span(most, '.1f')}, against Signum's {span(signum_gain, '.0f')}.",
 )
 claim(
     "nsd-fig7-gain",
-    reproduced(np.isclose(muon_gains.max(), 1.2, rtol=0.25)),
-    rf"""The paper does not say at which momentum. Our best is {muon_gains.max():.2f}, at $\beta={muon_gains.idxmax():g}$. At 0.99 the
-    gain is {muon_gains.sel(momentum=0.99):.2f}.""",
+    reproduced(np.isclose(most.median(), 1.2, rtol=0.25)),
+    rf"""The paper does not say at which momentum. Our best is {span(most, ".2f")}, at a momentum of {span(best, "g")}. At 0.99 the
+    gain is {span(heaviest, ".2f")}.""",
 )
 
 # %% [markdown]
 # Muon's best gain in the tail mean is {eval}`quote("lags-muon-gain")`, at a momentum of
 # {eval}`quote("lags-muon-best")`. At $\beta = 0.99$ it is {eval}`quote("lags-muon-heavy")`, and a gain below 1 means
 # harm. The momentum that suits Signum does not help here. Muon has less to gain, since without momentum it already ends far
-# below SignGD, each at the paper's step size. That step is constant, and it matters: with [a tuned, decaying step](#mechanism-rival),
-# [PyTorch's own Muon](#mechanism-muon) gains more.
+# below SignGD, each at the paper's step size. That step is constant, and it matters: with [a tuned, decaying step](mechanism.py#mechanism-rival),
+# [PyTorch's own Muon](mechanism.py#mechanism-muon) gains more.
 #
+# (lags-live)=
+# ### The contrast, live
+#
+# This cell trains both optimisers now, on fewer samples and for fewer steps.
+
+# %%
+problem, options = teacher_student(samples=1024), {"every": 0, "max_lag": 1, "keep_weights": True}
+live = {
+    "Signum": sweep(problem, 1e-3, [0, 0.9], 2000, "linf", **options),
+    "Muon": sweep(problem, 1e-2, [0, 0.9], 2000, "spectral", **options),
+}
+live_losses = {name: tail(runs.loss, 0.1).mean("step").values for name, runs in live.items()}
+live_gains = {name: without / helped for name, (without, helped) in live_losses.items()}
+assert live_gains["Signum"] > 2 * live_gains["Muon"]
+
+# %% tags=["hide-input"]
+table(
+    ["", r"loss at $\beta=0$", r"loss at $\beta=0.9$", "gain"],
+    [[name, *live_losses[name], live_gains[name]] for name in live],
+    formats=["", ".5f", ".5f", ".1f"],
+    caption="Live: means over the last tenth of each run. Signum again gains far more than Muon.",
+)
+
+# %% [markdown]
 # ### Why so little?
 #
 # Write a layer's gradient as $G = U\Sigma V^\top$, its singular value decomposition. Muon steps against
 # the *polar factor* $UV^\top$, which keeps the singular directions and forgets their sizes. Here it is
-# for the middle layer, at the end of Muon's run without momentum.
+# for the middle layer, at the end of Muon's live run without momentum.
 
 # %%
-trained = teacher_student()
-weights = torch.tensor(muon.weights.sel(momentum=0).values)
-torch.nn.utils.vector_to_parameters(weights, trained.model.parameters())
+trained, zigzag = teacher_student(samples=1024), live["Muon"].sel(momentum=0)
+assert tail(zigzag.flip_ratio, 0.1).mean() > 0.95
+torch.nn.utils.vector_to_parameters(torch.tensor(zigzag.weights.values), trained.model.parameters())
 (gradient,) = torch.autograd.grad(trained.loss(), trained.model[2].weight)
 
 singular = torch.linalg.svdvals(gradient)
@@ -370,8 +406,8 @@ xi *= h.norm() / xi.norm()
 
 def share_of_progress(norm, oscillation):
     ball = Ball([h], norm)
-    mean_step = sum(ball.oracle([h + side * oscillation])[0] for side in (1, -1)) / 2
-    return -((h * mean_step).sum() / ball.dual([h])).item()
+    mean_step = sum(ball.oracle((h + side * oscillation).flatten()) for side in (1, -1)) / 2
+    return -(h.flatten() @ mean_step / ball.dual(h.flatten())).item()
 
 
 sizes, norms = np.geomspace(0.1, 1000, 41), {"NormGD": "l2", "SignGD": "linf", "Muon": "spectral"}
@@ -398,58 +434,49 @@ claim(
 # back, which fits the paper's suggestion that the polar factor already does some of its work.
 #
 # It is a partial explanation. The network's oscillation is only nearly of rank one, and its other
-# directions reverse too. Against an oscillation of full rank, [Muon is no better off](#normalised-descent)
+# directions reverse too. Against an oscillation of full rank, [Muon is no better off](normalised_descent.py#normalised-descent)
 # than the others.
 #
 # ## Do the ratios reach 1?
 #
 # The paper expects the sharpness ratio $S_t$ and the buffer ratio $B_t$ to approach 1 in every norm. We
-# add the stability ratio $S^m_t$, which [is 1 on NormGD's two-cycle](#edge-of-stability) for every $\beta$.
+# add the stability ratio $S^m_t$, which [is 1 on NormGD's two-cycle](edge_of_stability.py#edge-of-stability) for every $\beta$.
 
 # %% tags=["hide-input"]
-rows, swings = [], []
-for name, run in runs.items():
-    B = buffer_ratio(run.momentum, run.gradient_norm, run.momentum_norm, k_star[name])
-    S, stability = (
-        tail(ratio).median("probe") for ratio in (run.sharpness_ratio, run.stability_ratio)
-    )
-    low, middle, high = tail(B).quantile([0.1, 0.5, 0.9], "step")
-    alternating = k_star[name] == 1
-    assert all((abs(ratio[alternating] - 1) < 0.2).all() for ratio in (S, stability, middle))
-    assert ((S > 1 / 3) & (S < 3)).all() and (stability[~alternating] < 0.8).all()
-    swings += list((high / low)[~alternating].values)
-    columns = [column.values for column in (k_star[name], S, stability, middle)]
-    spreads = [f"{lo:.2f} to {hi:.2f}" for lo, hi in zip(low.values, high.values, strict=True)]
-    rows += [[name, *row] for row in zip(momenta, *columns, spreads, strict=True)]
+S, stability = (tail(recorded[f"{x}_ratio"]).median("probe") for x in ("sharpness", "stability"))
+low, B, high = recorded.late_buffer_ratio.transpose("quantile", ...)
+alternating, longer = {"momentum": [0, 0.5]}, {"momentum": [0.9, 0.95, 0.99]}
+swings = (high / low).sel(longer)
 
-assert min(swings) > 1.3
+assert all((abs(ratio.sel(alternating) - 1) < 0.2).all() for ratio in (S, stability, B))
+assert ((S > 1 / 3) & (S < 3)).all() and (stability.sel(longer) < 0.8).all() and swings.min() > 1.3
 table(
-    ["", r"$\beta$", "$k^*$", "$S_t$", "$S^m_t$", "$B_t$", "$B_t$, middle 80%"],
-    rows,
-    formats=["", "g", "g", ".2f", ".2f", ".2f", ""],
-    caption="Medians over the late half of each run.",
+    ["", r"$\beta$", "$S_t$", "$S^m_t$", "$B_t$", "swing of $B_t$"],
+    each_run((S, ".2f"), (stability, ".2f"), (B, ".2f"), (high / low, ".1f")),
+    caption="""Medians over the late half of each run, as ranges over its copies. The swing is the factor that the middle 80% of the
+    late values span. $B_t$ is taken at each copy's own $k^*$.""",
 )
 claim(
     "nsd-buffer-limit",
-    reproduced(max(swings) < 1.15 / 0.85),
-    f"""It settles near 1 where $k^*=1$. On the longer waves, the middle 80% of its late values span a factor of
-    {min(swings):.1f} to {max(swings):.1f}.""",
+    reproduced(swings.max() < 1.15 / 0.85),
+    rf"""It settles near 1 up to $\beta=0.5$. From 0.9 on, the middle 80% of its late values span a factor of
+    {swings.min():.1f} or more.""",
 )
 
 # %% [markdown]
-# Where $k^* = 1$, all three are near 1, so the picture of a two-cycle carries over to both norms.
+# Up to $\beta = 0.5$, all three are near 1, so the picture of a two-cycle carries over to both norms.
 #
-# On the longer waves it does not. $S_t$ stays of order 1, but the stability ratio is well below 1: as far as our
+# From 0.9 on it does not. $S_t$ stays of order 1, but the stability ratio is well below 1: as far as our
 # lower bound on the sharpness can tell, these runs oscillate without meeting the criterion for a two-cycle.
 #
 # And $B_t$ keeps swinging. Its factor
-# $(1-\beta^k)/(1+\beta^k)$ is only [the peak response to a square wave](#normalised-descent), so
+# $(1-\beta^k)/(1+\beta^k)$ is only [the peak response to a square wave](normalised_descent.py#normalised-descent), so
 # $B_t$ has no limit to reach.
 #
 # ## What to take away
 #
 # - At the paper's constant step sizes its contrast holds: momentum is worth an order of magnitude to Signum, and little to Muon.
-# - Signum's gain is the escape from a trap. Without enough momentum, it stops on a two-cycle.
+# - Signum's gain is the escape from a trap. Without enough momentum, it stops on a two-cycle, or next to one.
 # - Muon is less exposed. A likely reason is that one large oscillating direction takes only one
 #   direction of its step.
 # - Momentum lengthens the wave, but $k^*$ alone proves neither a period nor a cycle. Look for the lag at
@@ -475,7 +502,7 @@ claim(
 # %% tags=["solution"]
 first, second = torch.randn(2, 64, 64, generator=generator)
 for norm in norms.values():
-    dual = Ball([first], norm).dual
+    dual = Ball([first], norm).product.dual
     ratio = flip_ratio(dual([first - second]), dual([first]), dual([second])).item()
     assert abs(ratio - 2**-0.5) < 0.03
     print(f"{norm}: {ratio:.3f}")

@@ -10,11 +10,11 @@
 # (speed-law)=
 # # The exact speed law
 #
-# [The last chapter](#average-speed) proved that momentum is faster than NormGD, by a margin too small to see.
+# [The last chapter](average_speed.py#average-speed) proved that momentum is faster than NormGD, by a margin too small to see.
 # The real margin is large. So how fast *is* NormGD-M? The paper {cite}`nsd2026` leaves this open.
 #
 # Recall the scaled step $\rho=\eta L/b$, and the threshold $\rho^*=2(1+\beta)/(1-\beta)$ below which
-# [the valley's floor is stable](#stable-window). Our answer is the **speed law**:
+# [the valley's floor is stable](stable_window.py#stable-window). Our answer is the **speed law**:
 #
 # $$
 # \text{speed}=\min\Bigl\{1,\frac{\rho^*}{\rho}\Bigr\},
@@ -87,7 +87,7 @@ explore(
 # ## The set-up
 #
 # We keep the last chapter's symbols, and write $e=1-\beta$ and $\alpha=e\rho$, with $0<\beta<1$. By
-# [its two rules for averages](#average-rules) we may shift time and put $q=1$. Then $F_t=\sqrt{1+p_{t+1}^2}$ is the
+# [its two rules for averages](average_speed.py#average-rules) we may shift time and put $q=1$. Then $F_t=\sqrt{1+p_{t+1}^2}$ is the
 # buffer's length, $\phi_t=p_{t+1}/F_t$ is the step across the valley, $\psi_t=1/F_t$ is the speed along it, and
 #
 # $$
@@ -784,7 +784,7 @@ explore(
 # %% [markdown]
 # ### Attractors side by side
 #
-# An *attractor* is a point or a cycle on which orbits end. Take $\rho=30$ and $\beta=0.9$, well inside the stable window $\rho<38$. [We have seen](#stable-window) that some starts miss the
+# An *attractor* is a point or a cycle on which orbits end. Take $\rho=30$ and $\beta=0.9$, well inside the stable window $\rho<38$. [We have seen](stable_window.py#stable-window) that some starts miss the
 # floor there. Here is where they go.
 
 # %% tags=["hide-input"]
@@ -808,7 +808,7 @@ show(
 # (law-network)=
 # ## Experiment: the law on a neural network
 #
-# We measure a network's $\rho$ and its speed [as we did for NormGD](#normgd-network), from the mean weights and the mean gradient in
+# We measure a network's $\rho$ and its speed [as we did for NormGD](normgd_valley.py#normgd-network), from the mean weights and the mean gradient in
 # each window of steps. Here $\eta=0.008$, there are 2,048 samples, and a window has 96 steps. Nothing is fitted.
 
 # %%
@@ -923,7 +923,7 @@ print(f"At ρ = 100 and β = 0.2: {predicted:.0f} steps predicted, {simulated:.0
 #
 # Since $\|g\|=b\sqrt{1+z^2}$, we get $S=\rho/\sqrt{\rho^2-\rho^{*2}+4}$, which nears 1 only for $\rho\gg\rho^*$. Put the buffer's length
 # $bF$ in place of $\|g\|$, and $\rho^*$ in place of 2. This *stability ratio* $S^m$ is the one to watch
-# [on a network](#edge-of-stability).
+# [on a network](edge_of_stability.py#edge-of-stability).
 # :::
 
 # %% tags=["solution"]

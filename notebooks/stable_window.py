@@ -10,7 +10,7 @@
 # (stable-window)=
 # # Momentum widens the stable window
 #
-# [Without momentum](#normgd-valley), NormGD zigzags as soon as the scaled step $\rho = \eta L/b$ passes 2. Can
+# [Without momentum](normgd_valley.py#normgd-valley), NormGD zigzags as soon as the scaled step $\rho = \eta L/b$ passes 2. Can
 # momentum keep it on the valley's floor for longer?
 #
 # Both runs below take the same step, with $\rho = 8$. Move the momentum, and find where the zigzag dies.
@@ -30,6 +30,7 @@ from nsdm_book.presentation.proofs import identity, inequality
 from nsdm_book.presentation.sliders import Choice, Linear, explore
 from nsdm_book.subjects import valley
 from nsdm_lib import sweep, teacher_student
+from nsdm_lib.diagnostics.summaries import swing_onset
 
 assert np.all(valley.attractor(8, [0.55, 0.65, 0.9], 1.5).period == [2, 1, 1])
 explore(
@@ -393,16 +394,16 @@ claim(
 #
 # ## The experiment: the threshold in a network
 #
-# [The last chapter's network](#normgd-network) is kinder than this. It starts with large gradients, so $\rho$ is small during the warm-up, and rises only as the loss
+# [The last chapter's network](normgd_valley.py#normgd-network) is kinder than this. It starts with large gradients, so $\rho$ is small during the warm-up, and rises only as the loss
 # flattens. The theorem then predicts a quiet run until $\rho$ reaches $\rho^*$.
 #
 # We train it at one step size and four momenta. On the floor the buffer has the
 # length $b$, so we measure the local $\rho$ as $\eta L / \lVert m_t \rVert$, where $L$ is the Hessian's top eigenvalue.
-# (Divided by $\rho^*$, this is the *stability ratio* of [a later chapter](#edge-diagnostics).)
+# (Divided by $\rho^*$, this is the *stability ratio* of [a later chapter](edge_of_stability.py#edge-diagnostics).)
 #
 # The **flip ratio** $R_t$ tells us whether the run oscillates. It is $\lVert g_t - g_{t-1} \rVert$ over
 # $\lVert g_t \rVert + \lVert g_{t-1} \rVert$: 0 if the gradient $g$ stays the same, and 1 if it reverses. We date the onset from the
-# first ten steps in a row with $R_t > 1/2$, because with much momentum $R_t$ also has brief spikes early on, while the
+# first step at which $R_t$ is above ½ and stays so on average for 20 steps, because with much momentum $R_t$ also has brief spikes early on, while the
 # first swings die away.
 
 # %%
@@ -416,7 +417,7 @@ threshold = valley.stability_threshold(trained.momentum)
 flips = trained.flip_ratio.sel(lag=1)
 
 crossing = (local_rho > threshold).idxmax("probe")
-onset = (flips.rolling(step=10).min() > 0.5).idxmax("step") - 9  # the first of ten in a row
+onset = swing_onset(flips)
 final_rho = local_rho.tail(probe=10).mean("probe")
 
 assert np.all(np.diff(onset) > 0)  # more momentum, later onset
@@ -451,7 +452,7 @@ claim(
 # %% [markdown]
 # The oscillation comes a little after the crossing, because it has to grow from almost nothing. Once it has grown, it lengthens
 # the buffer until the measured $\rho$ is back at $\rho^*$. (The previous chapter's $\rho$ went on rising, because it used the
-# mean gradient, which leaves the oscillation out.) [The full experiment](#edge-of-stability) builds on this.
+# mean gradient, which leaves the oscillation out.) [The full experiment](edge_of_stability.py#edge-of-stability) builds on this.
 #
 # ## What to take away
 #
@@ -459,7 +460,7 @@ claim(
 # - The result is local. From an empty buffer the warm-up can be unstable, and only starts extremely close to the floor may be sure to converge.
 # - In a network, $\rho$ starts small, and each run began to oscillate soon after it crossed its own $\rho^*$.
 #
-# Runs that oscillate anyway are the subject of [the next chapter](#average-speed).
+# Runs that oscillate anyway are the subject of [the next chapter](average_speed.py#average-speed).
 #
 # ## Exercises
 #

@@ -10,8 +10,8 @@
 # (two-mechanisms)=
 # # Two mechanisms, side by side
 #
-# This book has told two stories about momentum. In [streaming PCA](#pca-noise) it is a larger step
-# and nothing more. In [the valley](#speed-law), under normalisation, it buys a speed that no step
+# This book has told two stories about momentum. In [streaming PCA](pca_noise.py#pca-noise) it is a larger step
+# and nothing more. In [the valley](speed_law.py#speed-law), under normalisation, it buys a speed that no step
 # size can.
 #
 # The stories differ in two ways at once: plain steps against normalised ones, and noisy gradients
@@ -35,7 +35,7 @@ from nsdm_book.presentation.figures import two_mechanisms as figures
 from nsdm_book.presentation.markup import spread
 from nsdm_book.presentation.page import quote, show, table
 from nsdm_book.presentation.proofs import identity
-from nsdm_book.presentation.recorded import recorded_note
+from nsdm_book.presentation.recorded import current, recorded_note
 from nsdm_book.presentation.sliders import Choice, explore
 from nsdm_book.subjects import recording, valley
 from nsdm_book.subjects.pca.estimates import assert_agrees, mean
@@ -43,7 +43,7 @@ from nsdm_book.subjects.recording import run_live
 from nsdm_book.subjects.tuning import METHODS, rescaling, tail_losses
 from nsdm_lib import NSD, teacher_student
 
-recorded = recording.load("two_mechanisms")
+recorded = current("two_mechanisms")
 loss, setting = recorded.loss.rename(method="optimizer"), recording.settings(recorded)
 SMALL, FULL = setting["batch_sizes"][0], setting["samples"]
 
@@ -73,7 +73,7 @@ quote("two-runs", int(loss.notnull().sum()), ",")
 #
 # ## Where noise rules, momentum rescales the step
 #
-# For SGD we have [seen this](#pca-landscape): up to a short lag, SGD with momentum (*heavy ball*) takes plain steps of the
+# For SGD we have [seen this](pca_landscape.py#pca-landscape): up to a short lag, SGD with momentum (*heavy ball*) takes plain steps of the
 # effective size $h = \eta/(1-\beta)$. (From here on the momentum is $\beta$ again, not $\mu$.)
 #
 # In this chapter NSD is NormGD-M: Eq. {eq}`eq-nsd-1` in the Euclidean norm. It moves by $-\eta\, m/\|m\|$. Suppose that each
@@ -103,7 +103,7 @@ identity(W, beta**2 * W + (1 - beta) ** 2 * sigma**2, where={W: sigma**2 * (1 - 
 # NormGD ends up gaining at most $2b/L$ a step along $y$, from almost any start and however large
 # $\eta$ is. Momentum's fixed point and
 # two-cycle lift that ceiling to $\rho^* b/L$, where $\rho^* = 2(1+\beta)/(1-\beta)$. It is a ceiling for those two
-# orbits only: [longer cycles](#speed-law) can be faster or slower.
+# orbits only: [longer cycles](speed_law.py#speed-law) can be faster or slower.
 #
 # What about heavy ball, with no normalisation? It gains $hb$ a step, so a larger $h$ seems to buy any
 # speed. But across the valley it obeys $x_{t+1} = (1+\beta-\eta L)\,x_t - \beta x_{t-1}$. This is stable
@@ -179,7 +179,7 @@ claim(
 #
 # ## The experiment
 #
-# The problem is a smaller copy of [the teacher–student network](#edge-of-stability), with layer widths
+# The problem is a smaller copy of [the teacher–student network](edge_of_stability.py#edge-of-stability), with layer widths
 # {eval}`quote("two-widths")` and {eval}`quote("two-samples")` samples. Every run takes
 # {eval}`quote("two-steps")` steps at a constant $\eta$. Its score is the loss on all samples, averaged
 # over the last fifth of the run.
@@ -351,7 +351,7 @@ quote("two-linear", left, ".0%")
 # It is one small problem, scored on its training loss, at a constant step size and a fixed number of
 # steps. A large batch therefore sees more data; only the momenta within a batch size compete on equal
 # terms. A decaying step size would change the balance between noise and curvature, and we did not try
-# one here, nor Signum or Muon. [Another chapter](#mechanism-rival) does, at the full batch.
+# one here, nor Signum or Muon. [Another chapter](mechanism.py#mechanism-rival) does, at the full batch.
 #
 # The step size is chosen on the very runs that are scored, which flatters every momentum a little. The
 # grid also rounds the best step, by up to $\sqrt2$ where it lies at the brink of divergence.
@@ -375,15 +375,15 @@ quote("two-linear", left, ".0%")
 #    any loss. The experiment above shows where it stops being the whole story, but we have no theory that
 #    predicts that batch size.
 # 2. *Can the limit $\eta \to 0$ be joined to bounds at a finite step?* We
-#    [measured a rate](#pca-landscape) of $\sqrt h$. A useful bound would also have to cover $\beta \to 1$,
+#    [measured a rate](pca_landscape.py#pca-landscape) of $\sqrt h$. A useful bound would also have to cover $\beta \to 1$,
 #    where the iterate starts to ring.
 #
 # **The paper** {cite}`nsd2026` names two in its Remark 16.
 #
 # 3. *What are all the attractors of NormGD with momentum in the valley?* We
-#    [found cycles of many periods](#law-atlas), some of them side by side with the stable fixed point.
+#    [found cycles of many periods](speed_law.py#law-atlas), some of them side by side with the stable fixed point.
 #    A classification is still missing.
-# 4. *What is its exact speed?* [The speed law](#speed-law) is the exact worst case for
+# 4. *What is its exact speed?* [The speed law](speed_law.py#speed-law) is the exact worst case for
 #    $\beta \le 2-\sqrt3$. For the momenta used in practice the worst case is unknown.
 #
 # Between the two sources lies one more. At middling batch sizes,

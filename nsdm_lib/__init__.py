@@ -3,7 +3,7 @@
 from nsdm_lib.curvature.sharpness import Sharpness, sharpness
 from nsdm_lib.diagnostics.summaries import buffer_equilibrium, half_period, onset, tail
 from nsdm_lib.diagnostics.verdict import Verdict, verdict
-from nsdm_lib.geometry.norms import Norm
+from nsdm_lib.geometry import Norm
 from nsdm_lib.monitor import Monitor
 from nsdm_lib.optimizer import NSD
 from nsdm_lib.problem import Problem, teacher_student

@@ -8,8 +8,7 @@ from torch import Tensor, nn
 
 from nsdm_lib.ranks import check_whole
 
-# Limits, well above real use. Past them a call would exhaust the memory, or never end.
-MOST_STEPS, MOST_RUNS, MOST_LAGS, MOST_RESTARTS, MOST_NUMBERS = 10**8, 10**4, 10**3, 10**4, 10**10
+MOST_LAGS = 1000
 
 
 def is_number(value: Any) -> bool:
@@ -23,24 +22,27 @@ def all_finite(tensor: Tensor) -> bool:
     return math.isfinite(tensor.sum().item()) or bool(tensor.isfinite().all())
 
 
-def check_lr(lr: Any, name: str = "lr") -> None:
+def check_lr(lr: Any, name: str = "lr") -> float:
     """Refuse a rate that is negative, infinite or no number."""
     if not (is_number(lr) and 0 <= lr < math.inf):
         raise ValueError(f"{name} must be a finite number, 0 or more, not {lr!r}")
+    return float(lr)
 
 
-def check_momentum(momentum: Any) -> None:
+def check_momentum(momentum: Any) -> float:
     """Refuse a momentum outside [0, 1)."""
     if not (is_number(momentum) and 0 <= momentum < 1):
         raise ValueError(f"momentum must be a number in [0, 1), not {momentum!r}")
+    return float(momentum)
 
 
-def check_count(name: str, value: Any, least: int = 1, most: float = math.inf) -> None:
+def check_count(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
     """Refuse anything but a whole number from `least` to `most`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}")
     if int(value) > most:
         raise ValueError(f"{name} must be at most {most:,}, not {int(value):,}")
+    return int(value)
 
 
 def check_parameters(parameters: list[Tensor]) -> list[Tensor]:

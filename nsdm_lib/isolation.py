@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.parallel import DistributedDataParallel
 
-from nsdm_lib.geometry.blocks import Blocks, unflatten
+from nsdm_lib.geometry import Blocks, unflatten
 
 
 @contextmanager
@@ -52,8 +52,8 @@ def seed_random_state(device: torch.device, *keys: int) -> None:
 
 
 @contextmanager
-def isolated(device: torch.device, threads: int, dtype: torch.dtype) -> Iterator[None]:
-    """Repeatable arithmetic with these threads and this default type, and the caller's after it."""
+def isolated(device: torch.device, threads: int = 0, dtype: Any = None) -> Iterator[None]:
+    """Repeatable draws and arithmetic, with any `threads` and default `dtype`, for a while."""
     with ExitStack() as undo, plain_arithmetic(device):
         undo.callback(set_random_state, device, random_state(device))
         undo.callback(torch.set_num_threads, torch.get_num_threads())
@@ -61,8 +61,9 @@ def isolated(device: torch.device, threads: int, dtype: torch.dtype) -> Iterator
         for name, value in ("deterministic", True), ("benchmark", False):
             undo.callback(setattr, torch.backends.cudnn, name, getattr(torch.backends.cudnn, name))
             setattr(torch.backends.cudnn, name, value)
-        torch.set_num_threads(threads)
-        torch.set_default_dtype(dtype)
+        torch.set_num_threads(threads or torch.get_num_threads())
+        torch.set_default_dtype(dtype or torch.get_default_dtype())
+        seed_random_state(device, 0)
         yield
 
 

@@ -19,12 +19,9 @@ from nsdm_lib.checks import MOST_LAGS, check_count, check_loss_function, check_p
 from nsdm_lib.curvature.evaluation import Loss
 from nsdm_lib.curvature.trials import check_derivatives
 from nsdm_lib.diagnostics.log import Log, Probe
-from nsdm_lib.diagnostics.prober import Prober
-from nsdm_lib.diagnostics.recorder import Recorder, block_length
+from nsdm_lib.diagnostics.recorder import Prober, Recorder, block_length
 from nsdm_lib.diagnostics.verdict import Verdict, verdict
-from nsdm_lib.geometry.ball import Ball
-from nsdm_lib.geometry.blocks import flatten, unflatten, working_dtype
-from nsdm_lib.geometry.norms import Norm, check_norm
+from nsdm_lib.geometry import Ball, Norm, check_norm, flatten, unflatten, working_dtype
 from nsdm_lib.isolation import plain_arithmetic
 from nsdm_lib.optimizer import NSD, OPTIONS
 from nsdm_lib.signals import interrupts_held
@@ -222,17 +219,10 @@ class Monitor:
             step.used = watching.UsedGradient(optimizer)
             return
         ball, probe, self._step = step.recorder.ball, step.probe, None
-        groups = [group for each in self._optimizers for group in each.param_groups]
-        groups = [group for group in groups if any(p.grad is not None for p in group["params"])]
-        lr, momentum, buffer = watching.common_number(g.get("lr") for g in groups), math.nan, None
-        # The ratios' thresholds are those of Eq. 1, in the norm of its steps.
-        plain = self._nsd is not None and not any(g[name] for g in groups for name in OPTIONS)
-        eta = lr if plain and all(self._norm in (None, g["norm"]) for g in groups) else math.nan
+        lr, momentum, eta = self._rates()
         with interrupts_held(), plain_arithmetic(ball.parameters[0].device):
+            buffer = None
             if self._nsd is not None:
-                momentum = (
-                    watching.common_number(g["momentum"] for g in groups) if plain else momentum
-                )
                 buffer = flatten(
                     torch.zeros_like(p) if p.grad is None else self._nsd.state[p]["momentum_buffer"]
                     for p in ball.parameters
@@ -248,6 +238,16 @@ class Monitor:
         elif self._first_used is not None:
             self._hooks.pop().remove()
             self._first_used = None
+
+    def _rates(self) -> tuple[float, float, float]:
+        """The step's lr; its momentum if Eq. 1 holds; and its lr if that is also in our norm."""
+        groups = [group for each in self._optimizers for group in each.param_groups]
+        groups = [group for group in groups if any(p.grad is not None for p in group["params"])]
+        lr = watching.common_number(group.get("lr") for group in groups)
+        if self._nsd is None or any(group[name] for group in groups for name in OPTIONS):
+            return lr, math.nan, math.nan
+        eta = lr if all(self._norm in (None, group["norm"]) for group in groups) else math.nan
+        return lr, watching.common_number(group["momentum"] for group in groups), eta
 
     def _measured(self) -> Log:
         """The log, with every step so far."""
@@ -268,14 +268,13 @@ class Monitor:
         parameters, norms = list(watched), list(watched.values())
         if not watched:
             return None
-        if self._recorder is None or not self._recorder.ball.product.fits(parameters, norms, {}):
+        if self._recorder is None or not self._recorder.ball.fits(parameters, norms, {}):
             ball, log = Ball(check_parameters(parameters), norms), self._measured()
             shape = log.max_lag + block_length(ball.size, LONGEST_BLOCK), ball.size
             with interrupts_held(), plain_arithmetic(parameters[0].device):
                 ring = parameters[0].new_zeros(shape, dtype=working_dtype(*parameters))
-                self._slots = [
-                    dict(zip(watched, unflatten(r, parameters), strict=True)) for r in ring
-                ]
+                rows = (unflatten(row, parameters) for row in ring)
+                self._slots = [dict(zip(parameters, row, strict=True)) for row in rows]
                 self._prober = self._loss and Prober(self._model, self._loss, ball, self._ranks)
                 self._recorder = Recorder(ball, log, ring)
         return self._recorder

@@ -9,11 +9,8 @@ from torch.optim.optimizer import ParamsT
 
 from nsdm_lib import ranks
 from nsdm_lib.checks import all_finite, check_lr, check_momentum, check_parameters
-from nsdm_lib.geometry.blocks import Blocks, working_dtype
-from nsdm_lib.geometry.norms import NAMED, Norm, check_norm
+from nsdm_lib.geometry import NAMED, Ball, Blocks, Norm, Precisions, check_norm, working_dtype
 from nsdm_lib.geometry.own import norm_name, same_signature
-from nsdm_lib.geometry.precision import Precisions
-from nsdm_lib.geometry.product import ProductNorm
 from nsdm_lib.isolation import plain_arithmetic
 from nsdm_lib.signals import interrupts_held
 
@@ -77,26 +74,23 @@ class NSD(torch.optim.Optimizer):
         maximize: bool = False,
     ) -> None:
         options = {"nesterov": nesterov, "weight_decay": weight_decay, "maximize": maximize}
-        self._product: ProductNorm | None = None
+        self._ball: Ball | None = None
         self._precisions = Precisions()
         super().__init__(params, {"lr": lr, "momentum": momentum, "norm": norm} | options)
-        self._norm(self._moving())  # so that a faulty norm fails here
+        self._fitting_ball(self._moving())  # so that a faulty norm fails here
+        if any(group["norm"] not in ("linf", *SPECTRAL) for group in self.param_groups):
+            ranks.check_unsharded(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        self._product, self._precisions = None, Precisions()
+        self._ball, self._precisions = None, Precisions()
         for group in self.param_groups:
             group.update(OPTIONS | group)
             self._watch(group)
 
     def add_param_group(self, param_group: Group) -> None:
         """Add a group of parameters, after checking its settings."""
-        _check_settings(settings := self.defaults | param_group)
-        if settings["norm"] not in ("linf", *SPECTRAL) and ranks.is_shard(self):
-            raise ValueError(
-                "NSD is being sharded over ranks, but its norm needs all parameters at once. "
-                'Give each rank the whole optimizer, or use "linf" or "spectral".'
-            )
+        _check_settings(self.defaults | param_group)
         super().add_param_group(param_group)
         self._watch(param_group)
 
@@ -112,7 +106,7 @@ class NSD(torch.optim.Optimizer):
         if not (moving := self._moving()):
             return loss
         with interrupts_held(), plain_arithmetic(next(iter(moving)).device):
-            norm = self._norm(moving)
+            norm = self._fitting_ball(moving).product
             self._check_gradients([g for p in moving if (g := p.grad) is not None])
             rows = [self._row(p, group) for p, group in moving.items()]
             weights, buffers, gradients, lrs, momenta = zip(*rows, strict=True)
@@ -171,16 +165,14 @@ class NSD(torch.optim.Optimizer):
             if p.numel()
         }
 
-    def _norm(self, moving: dict[Tensor, Group]) -> ProductNorm:
+    def _fitting_ball(self, moving: dict[Tensor, Group]) -> Ball:
         parameters, norms = list(moving), [group["norm"] for group in moving.values()]
         for p, norm in zip(parameters, norms, strict=True):
             if norm in SPECTRAL and p.grad is not None:
                 self._precisions.note(p, p.grad)
-        if self._product is None or not self._product.fits(parameters, norms, self._precisions):
-            if parameters:
-                check_parameters(parameters)
-            self._product = ProductNorm(parameters, norms, self._precisions)
-        return self._product
+        if self._ball is None or not self._ball.fits(parameters, norms, self._precisions):
+            self._ball = Ball(parameters and check_parameters(parameters), norms, self._precisions)
+        return self._ball
 
     def _row(self, p: Tensor, group: Group) -> tuple[Tensor, Tensor, Tensor, float, float]:
         """One parameter's θ, m, g, η and β. Without a gradient they are all 0, and it stays put."""
@@ -197,7 +189,7 @@ class NSD(torch.optim.Optimizer):
         return theta, m.lerp_(g, 1 - beta).clone() if group["nesterov"] else m, g, lr, beta
 
     def _signature(self, norm: object) -> list[float]:
-        own = self._norm(self._moving()).own.get(id(norm))
+        own = self._fitting_ball(self._moving()).own.get(id(norm))
         return [] if own is None else own.signature
 
     def _restored_norm(self, saved: Group, given: str | Norm) -> str | Norm:

@@ -3,17 +3,19 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from nsdm_lib.checks import MOST_NUMBERS, check_count, check_loss, trainable
+from nsdm_lib.checks import check_count, check_loss, trainable
 from nsdm_lib.curvature.trials import mixes_examples, random_move
-from nsdm_lib.geometry.blocks import total
+from nsdm_lib.geometry import total
 from nsdm_lib.isolation import sandbox
 
+MOST_NUMBERS = 10**10
 ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU}
 
 
@@ -56,6 +58,11 @@ class Problem:
                 self._check_criterion(validation)
 
     @property
+    def device(self) -> torch.device:
+        """That of the model."""
+        return next(self.model.parameters()).device
+
+    @property
     def chunked(self) -> bool:
         """Whether the training data take more than one pass."""
         return self.chunk_size is not None and self.chunk_size < len(self.inputs)
@@ -65,20 +72,16 @@ class Problem:
     ) -> Iterator[tuple[Tensor, Tensor, float]]:
         """Each chunk's inputs and targets, on the model's device, and its share of the examples."""
         inputs, targets = (validation and self.validation) or (self.inputs, self.targets)
-        device, size = device or next(self.model.parameters()).device, self.chunk_size
-        pairs = (
-            zip(inputs.split(size), targets.split(size), strict=True)
-            if size
-            else [(inputs, targets)]
-        )
-        for x, y in pairs:
+        device, size = device or self.device, self.chunk_size
+        pairs: Any = size and zip(inputs.split(size), targets.split(size), strict=True)
+        for x, y in pairs or [(inputs, targets)]:
             yield x.to(device), y.to(device), x.shape[0] / inputs.shape[0]
 
     def parts(self, validation: bool = False) -> Iterator[Tensor]:
         """Each chunk's part of the loss. `sharpness(problem.model, problem.parts)` takes these."""
         for inputs, targets, share in self.chunks(validation):
             if share < 1:
-                self._check_examples(inputs.device)
+                self._check_examples()
             mean = self._mean(self._outputs(inputs), targets)
             yield mean if share == 1 else share * mean
 
@@ -86,19 +89,24 @@ class Problem:
         """The whole loss at the model's weights, as one differentiable scalar."""
         return total(self.parts())
 
+    def compact(self) -> "Problem":
+        """The same, with data that are no slices of larger tensors, which would be sent whole."""
+        data = self.inputs, self.targets, *(self.validation or ())
+        own = [d.clone() if d.untyped_storage().nbytes() > 2 * d.nbytes else d for d in data]
+        return replace(self, inputs=own[0], targets=own[1], validation=tuple(own[2:]) or None)
+
     def _nearby(self) -> AbstractContextManager[None]:
         """A sandbox at other weights, since a layer of zeros makes all examples look alike."""
         parameters = trainable(self.model)
         return sandbox(self.model, parameters, random_move(parameters, 0))
 
-    def _check_examples(self, device: torch.device) -> None:
+    def _check_examples(self) -> None:
         """Refuse to split a batch whose examples depend on each other, in the present modes."""
         if (modes := tuple(module.training for module in self.model.modules())) in self._checked:
             return
+        inputs = self.inputs[: max(2, self.chunk_size or 0)].to(self.device)
         with self._nearby():
-            if mixes_examples(
-                self._outputs, self.inputs[: max(2, self.chunk_size or 0)].to(device)
-            ):
+            if mixes_examples(self._outputs, inputs):
                 raise ValueError(
                     "chunk_size would change the loss: the output for one example depends on the "
                     "others, as under BatchNorm in training mode. Leave chunk_size out."
@@ -133,10 +141,8 @@ class Problem:
             ) from error
 
     def _mean(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        if (
-            isinstance(outputs, Tensor)
-            and (shapes := (outputs.shape, targets.shape)) not in self._checked
-        ):
+        shapes = getattr(outputs, "shape", None), targets.shape
+        if isinstance(outputs, Tensor) and shapes not in self._checked:
             _check_pairing(self.criterion, outputs, targets)
             self._checked.add(shapes)
         loss = self.criterion(outputs, targets)
@@ -149,8 +155,8 @@ def _check_pairing(criterion: Callable[..., Tensor], outputs: Tensor, targets: T
     """Refuse a criterion that broadcasts a column against a row, and so forgets which is whose."""
     if outputs.shape == targets.shape or not outputs.numel() == targets.numel() == len(targets) > 1:
         return
-    guesses = torch.linspace(0.1, 0.9, len(targets)).to(outputs).view_as(outputs)
-    labels = (guesses > 0.5).to(targets).view_as(targets)
+    guesses = torch.linspace(0.1, 0.7, len(targets)).to(outputs).view_as(outputs)
+    labels = (guesses > 0.4).to(targets).view_as(targets)
     right, wrong, none = (criterion(guesses, y) for y in (labels, labels.flip(0), 0 * labels))
     if torch.allclose(right, wrong, rtol=1e-5) and not torch.allclose(right, none, rtol=1e-5):
         raise ValueError(

@@ -26,14 +26,19 @@ def check_whole(parameters: Iterable[Tensor]) -> None:
             )
 
 
-def is_shard(optimizer: Optimizer) -> bool:
-    """Whether, on one of several ranks, another optimizer is making or stepping this one."""
-    frame = inspect.currentframe() if several() else None
-    while frame := frame and frame.f_back:
-        owner = frame.f_locals.get("self")
-        if isinstance(owner, Optimizer) and optimizer not in (owner, vars(owner).get("optimizer")):
-            return True
-    return False
+def check_unsharded(optimizer: Optimizer) -> None:
+    """Refuse to be made, on one of several ranks, for a part of another optimizer's parameters."""
+
+    def count(each: Optimizer) -> int:
+        return sum(len(group["params"]) for group in vars(each).get("param_groups", ()))
+
+    for caller in inspect.stack(0) if several() else ():
+        owner = caller.frame.f_locals.get("self")
+        if isinstance(owner, Optimizer) and count(owner) > count(optimizer):
+            raise ValueError(
+                f"{type(owner).__name__} shards NSD over ranks, but its norm needs all parameters "
+                'at once. Give each rank the whole optimizer, or use "linf" or "spectral".'
+            )
 
 
 class Ranks:
@@ -53,9 +58,8 @@ class Ranks:
         """Look for the others, once. They train one model if they all have this `gradient`."""
         keys, kind = [f"{rank}" for rank in range(self._size)], self._kind.encode()
         if self._store.check(keys) and set(self._store.multi_get(keys)) == {kind}:
-            store = dist.PrefixStore(
-                f"group {self._store.add(f'met {self._rank}', 1)}", self._store
-            )
+            meeting = self._store.add(f"meetings of {self._rank}", 1)
+            store = dist.PrefixStore(f"group {meeting}", self._store)
             self._group = dist.ProcessGroupGloo(store, self._rank, self._size, PATIENCE)
             differs = (self.mean(gradient) - gradient).norm() > 1e-3 * gradient.norm()
             self._group = None if self.mean(differs.float()) else self._group

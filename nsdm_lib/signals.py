@@ -52,9 +52,8 @@ def deliver_interrupt() -> None:
 def exit_on_sigterm() -> Any:
     """A context in which SIGTERM raises `SystemExit`, unless the program handles it itself."""
     unhandled = signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
-    return _handled(
-        signal.SIGTERM, (lambda number, _: sys.exit(128 + number)) if unhandled else None
-    )
+    stop = (lambda number, _: sys.exit(128 + number)) if unhandled else None
+    return _handled(signal.SIGTERM, stop)
 
 
 def orphans_die() -> dict[str, Any]:

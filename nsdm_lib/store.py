@@ -73,7 +73,7 @@ def read_tensors(path: Path, versions: Collection[int]) -> tuple[int, Any, dict[
         raise _damaged(path, error) from error
     if 0 in versions and not metadata.keys() & {"format", "sha256"}:
         return 0, metadata, tensors
-    if (found := metadata.get("format")) not in [str(version) for version in versions]:
+    if (found := metadata.get("format")) not in [str(version) for version in versions if version]:
         raise CheckpointError(f"{path} has format {found}, which this release does not read.")
     if metadata.get("sha256") != _checksum(metadata.get("header", ""), tensors):
         raise _damaged(path, "its checksum is wrong")
@@ -123,7 +123,10 @@ def _write_atomically(path: Path, write: Callable[[Path], object]) -> None:
     """Leave at `path` either all that was written, or whatever was there before."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(".draft", ".nsdm-", path.parent) as folder:
-        write(draft := Path(folder, path.name))
+        (draft := Path(folder, path.name)).touch()
+        permissions = draft.stat().st_mode  # which safetensors would narrow to the owner
+        write(draft)
+        draft.chmod(permissions)
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
         draft.replace(path)

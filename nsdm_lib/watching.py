@@ -34,11 +34,9 @@ def parameters_of(optimizer: Optimizer) -> list[Tensor]:
 
 def copy_gradients(optimizer: Optimizer, slots: dict[Tensor, Tensor]) -> None:
     """Copy each `.grad` into its slot, unscaled if a GradScaler left that undone. None is zero."""
-    if watched := [p for p in parameters_of(optimizer) if p in slots]:
-        filled = [slots[p] for p in watched]
-        gradients = [
-            torch.zeros_like(p) if (g := p.grad) is None else g.to_dense() for p in watched
-        ]
+    if own := [p for p in parameters_of(optimizer) if p in slots]:
+        filled = [slots[p] for p in own]
+        gradients = [torch.zeros_like(p) if p.grad is None else p.grad.to_dense() for p in own]
         torch._foreach_copy_(filled, gradients)
         if (scale := getattr(optimizer, "grad_scale", None)) is not None:
             torch._foreach_div_(filled, scale.to(filled[0].device).reshape(()))
@@ -48,18 +46,17 @@ class UsedGradient:
     """One of the gradients that an optimizer has just stepped with, and what became of it."""
 
     def __init__(self, optimizer: Optimizer) -> None:
-        pairs = (
-            (p, p.grad) for p in parameters_of(optimizer) if p.requires_grad and p.grad is not None
-        )
-        self._parameter, gradient = next(pairs, (nn.Parameter(), torch.zeros(())))
-        self._gradient, self._version = gradient, gradient._version
+        moved = (p for p in parameters_of(optimizer) if p.requires_grad and p.grad is not None)
+        self._parameter = next(moved, nn.Parameter())
+        self._gradient = self._parameter.grad
+        self._version = getattr(self._gradient, "_version", None)
         self.added_to, self.cleared = False, False
 
     @property
     def replaced(self) -> bool:
         """Whether a backward pass has come since."""
         now = self._parameter.grad
-        same = now is self._gradient and self._gradient._version == self._version
+        same = now is self._gradient and getattr(now, "_version", None) == self._version
         return now is not None and not same and bool(now.to_dense().any())
 
     def watch(self) -> Any:
@@ -87,10 +84,8 @@ def after_first_call(closure: Callable[..., Any], then: Callable[[Any], None]) -
     return watched
 
 
+@torch.no_grad()
 def common_number(values: Iterable[Any]) -> float:
     """The one real number that all `values` are, or else NaN."""
-    numbers = {
-        float(v.detach() if isinstance(v, Tensor) else v) if is_number(v) else math.nan
-        for v in values
-    }
+    numbers = {float(v) if is_number(v) else math.nan for v in values}
     return numbers.pop() if len(numbers) == 1 else math.nan

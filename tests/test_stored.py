@@ -47,7 +47,7 @@ def test_a_finished_sweep_opens_whole_without_training(specimen, tmp_path, monke
 def test_a_half_finished_sweep_resumes(specimen, tmp_path, norm, steps):
     out = copied(f"sweep-1/half-{norm}", tmp_path)
     path = out / "checkpoint.safetensors"
-    assert [state.step for state, _ in checkpoint.read(path).runs] == steps
+    assert [state.step for state, _ in checkpoint.read(path)[1]] == steps
     losses = read_tensors(path, [1])[2]["0/rows/loss"]
     resumed = specimen.small_sweep(out, norm)
     np.testing.assert_array_equal(resumed.loss[0, : len(losses)], losses)

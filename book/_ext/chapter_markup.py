@@ -1,4 +1,4 @@
-"""Sphinx extension: quoted numbers and folded solutions, in markup that JupyterLab reads too."""
+"""Sphinx extension: quoted numbers, folded solutions and links, in markup that JupyterLab reads."""
 
 import re
 
@@ -43,9 +43,15 @@ def fold_solutions(app: Sphinx, doctree: nodes.document) -> None:
             node.replace_self(nodes.container("", *node.children[1:]))  # The fold is its title.
 
 
+def link_by_label(app: Sphinx, page: str, source: list[str]) -> None:
+    """JupyterLab follows `[text](file.py#label)` to the file, and the site to the label."""
+    source[0] = re.sub(r"\]\([\w./-]+\.(?:py|md)#", "](#", source[0])
+
+
 def setup(app: Sphinx) -> dict[str, bool]:
     app.setup_extension("myst_nb")
     app.add_role("eval", QuoteRole(), override=True)
+    app.connect("source-read", link_by_label)
     app.connect("doctree-read", fold_solutions)
     app.set_html_assets_policy("always")  # Sphinx cannot see the mathematics in captions.
     return {"parallel_read_safe": True}

@@ -12,7 +12,7 @@ from sphinx.environment import BuildEnvironment
 RESULT = re.compile(r"(?<=:::)\{prf:(\w+)\} *(.*)\n((?::\w+:.*\n)*)")
 EQUATION = re.compile(r"\$\$(.+?)\$\$(?: \(([\w-]+)\))?", re.DOTALL)
 ROLE = re.compile(r"\{(eq|prf:ref|class|func|meth)\}`(?:([^`<]+?)\s*<)?([^`>]+)>?`")
-LINK = re.compile(r"\[((?:[^\[\]]|\[[^\[\]]*\])*)\]\(#([\w-]+)\)")
+LINK = re.compile(r"\[((?:[^\[\]]|\[[^\[\]]*\])*)\]\([\w./-]*#([\w-]+)\)")
 
 
 def without_references(text: str, env: BuildEnvironment) -> str:

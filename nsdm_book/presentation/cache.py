@@ -8,12 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import joblib
-import torch
 import xarray as xr
 
 from nsdm_book.presentation.fingerprint import PACKAGES, fingerprint
 from nsdm_book.subjects.workspace import Workspace
-from nsdm_lib.isolation import isolated
 from nsdm_lib.problem import Problem
 from nsdm_lib.store import claimed
 from nsdm_lib.sweeping.identity import identify
@@ -27,8 +25,7 @@ FOLDER = (ROOT if (ROOT / "_toc.yml").exists() else Path()) / "_build" / "cache"
 def _described(value: object) -> object:
     """What stands in the key for an argument that is not plain data."""
     if isinstance(value, Problem):
-        with isolated(torch.device("cpu"), 1, torch.get_default_dtype()):
-            return asdict(identify(value, Objective(value)))
+        return asdict(identify(value, Objective(value)))
     if isinstance(value, range):
         return list(value)
     if hasattr(value, "tolist"):

@@ -63,6 +63,12 @@ def spread(values: ArrayLike, format: str = ".1f", centre: Callable[..., Any] = 
     return f"{middle} ({low}{to}{high})"
 
 
+def span(values: ArrayLike, format: str) -> str:
+    """The range of some numbers, as "2 to 3", or one number if all look alike in `format`."""
+    ends = (number_text(end(np.asarray(values)), format) for end in (np.min, np.max))
+    return " to ".join(dict.fromkeys(ends))
+
+
 def image_uri(figure: Figure, dpi: float) -> str:
     """The figure, drawn at `dpi`, as a WebP data URI."""
     if not isinstance(figure, Figure):

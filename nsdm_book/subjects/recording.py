@@ -55,10 +55,10 @@ def record(
         "experiment": name,
         "scale": scale,
         "settings": json.dumps(chosen),
-        "command": f"nsdm record {name} --scale {scale}"
-        + (f" --device {device}" if device != "cpu" else ""),
     }
+    on_device = f" --device {device}" if device != "cpu" else ""
     origin = {
+        "command": f"nsdm record {name} --scale {scale}{on_device}",
         "commit": provenance.commit(),
         "machine": provenance.machine(device),
         "torch_version": str(torch.__version__),

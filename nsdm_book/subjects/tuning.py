@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.func import functional_call, grad, vmap
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from nsdm_lib.geometry.blocks import Blocks, flatten, unflatten
+from nsdm_lib.geometry import Blocks, flatten, unflatten
 from nsdm_lib.geometry.norms import L2
 from nsdm_lib.optimizer import nsd_step
 from nsdm_lib.problem import Problem

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 from nsdm_book.subjects.trainer import Update
-from nsdm_lib.geometry.ball import Ball
-from nsdm_lib.geometry.blocks import unflatten
+from nsdm_lib.geometry import Ball, unflatten
 from nsdm_lib.optimizer import NSD, nsd_step
 from nsdm_lib.sweeping.objective import Objective
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from nsdm_lib.curvature.hessian import Hessian
 from nsdm_lib.curvature.lanczos import lanczos
-from nsdm_lib.geometry.ball import Ball
+from nsdm_lib.geometry import Ball
 
 SKETCH_RANK = 24
 SCOUTS, SCOUT_STEPS = 24, 10  # the searches of the sketch for each corner, and their steps

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from nsdm_lib.checks import all_finite
 from nsdm_lib.curvature.evaluation import Evaluation, Loss, no_second_derivative
-from nsdm_lib.geometry.blocks import Blocks, flatten, working_dtype
+from nsdm_lib.geometry import Blocks, flatten, working_dtype
 from nsdm_lib.isolation import sandbox
 from nsdm_lib.signals import deliver_interrupt
 

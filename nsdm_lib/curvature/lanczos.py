@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from nsdm_lib.curvature.hessian import Hessian
-from nsdm_lib.geometry.length import length
+from nsdm_lib.geometry import length
 
 KEPT = 4  # the vectors that a restart keeps
 LEAST_PRODUCTS = 3  # in many dimensions, a random vector can pass for an eigenvector of the bulk
@@ -43,10 +43,8 @@ def lanczos(
         values, coordinates = torch.linalg.eigh(projected[:size, :size])
         top, left = values[-1].item(), length(rest).item()
         rounding = 10 * torch.finfo(start.dtype).eps * max(top, -values[0].item())
-        met = (
-            left * abs(coordinates[-1, -1].item())
-            <= max(tolerance, hessian.rounding) * abs(top) + rounding
-        )
+        residual = left * abs(coordinates[-1, -1].item())
+        met = residual <= max(tolerance, hessian.rounding) * abs(top) + rounding
         converged = left <= rounding or (met and tolerance > 0 and products >= LEAST_PRODUCTS)
         found = Spectrum(values, coordinates, basis[:size], converged)
         if converged or products == max_products:

@@ -6,15 +6,13 @@ from itertools import chain
 import torch
 from torch import Tensor, nn
 
-from nsdm_lib.checks import MOST_RESTARTS, check_count, check_loss_function, trainable
+from nsdm_lib.checks import check_count, check_loss_function, trainable
 from nsdm_lib.curvature.evaluation import Loss
 from nsdm_lib.curvature.frank_wolfe import Maximum, climb, promising_corners
 from nsdm_lib.curvature.hessian import Hessian
 from nsdm_lib.curvature.lanczos import lanczos
 from nsdm_lib.curvature.trials import check_derivatives
-from nsdm_lib.geometry.ball import Ball
-from nsdm_lib.geometry.blocks import working_dtype
-from nsdm_lib.geometry.product import Norms
+from nsdm_lib.geometry import Ball, Norms, working_dtype
 from nsdm_lib.isolation import plain_arithmetic
 from nsdm_lib.signals import interrupts_held
 
@@ -27,7 +25,7 @@ RANDOM_PART, VISIBLE_LEAD = 0.5, 0.01
 # Outside "l2", local maxima differ by more than a search's last steps gain. So a warm call spends
 # its products on several rough searches, and finishes only the best.
 ROUGH_TOLERANCE = 0.03
-RESTARTS = 4
+RESTARTS, MOST_RESTARTS = 4, 10**4
 LARGEST_SKETCHED = 2**19  # parameters; a sketch and its searches take about 72 copies of them
 
 
@@ -94,14 +92,9 @@ def sharpness(
         raise ValueError(f"tolerance must be in (0, 1), not {tolerance!r}")
     ball = Ball(trainable(model), norm)
     direction = start.direction if isinstance(start, Sharpness) else start
-    if direction is not None and not (
-        isinstance(direction, Tensor)
-        and direction.numel() == ball.size
-        and direction.isfinite().all()
-    ):
-        raise ValueError(
-            f"start must be an earlier result for this model, or {ball.size} finite entries"
-        )
+    fits = isinstance(direction, Tensor) and direction.numel() == ball.size
+    if direction is not None and not (fits and direction.isfinite().all()):
+        raise ValueError(f"start must be a result for this model, or {ball.size} finite entries")
     with interrupts_held(), plain_arithmetic(ball.parameters[0].device):
         if start is None:
             check_derivatives(model, loss, ball.parameters)

@@ -11,8 +11,7 @@ from torch import Tensor, nn
 
 from nsdm_lib.curvature.evaluation import Evaluation, Loss
 from nsdm_lib.curvature.hessian import Hessian
-from nsdm_lib.geometry.blocks import Blocks, flatten, working_dtype
-from nsdm_lib.geometry.length import length
+from nsdm_lib.geometry import Blocks, flatten, length, working_dtype
 from nsdm_lib.isolation import sandbox
 
 NEARBY = 0.01  # of each block's size
@@ -25,21 +24,16 @@ WRONG, SURE = 0.01, 20
 def random_move(parameters: Blocks, seed: int) -> Tensor:
     """A flat direction, as large in each block as its entries are, or 0.1 if they are all 0."""
     generator, dtype = torch.Generator().manual_seed(seed), working_dtype(*parameters)
-    sizes = (p.detach().abs().mean() for p in parameters)
-    return flatten(
-        torch.randn(p.numel(), generator=generator, dtype=dtype).to(p.device) * (size.item() or 0.1)
-        for p, size in zip(parameters, sizes, strict=True)
-    )
+    draws = (torch.randn(p.numel(), generator=generator, dtype=dtype) for p in parameters)
+    pairs = zip(parameters, draws, strict=True)
+    return flatten(draw.to(p.device) * (p.abs().mean().item() or 0.1) for p, draw in pairs)
 
 
 def check_derivatives(model: nn.Module, loss: Loss, parameters: Blocks) -> None:
     """Refuse a loss that does not repeat itself, or whose derivatives are surely wrong."""
     for seed in (1, 3):
-        nearby, direction = (
-            NEARBY * random_move(parameters, seed),
-            random_move(parameters, seed + 1),
-        )
-        with sandbox(model, parameters, nearby), suppress(FloatingPointError):
+        nearby, direction = (random_move(parameters, seed + k) for k in (0, 1))
+        with sandbox(model, parameters, NEARBY * nearby), suppress(FloatingPointError):
             if _derivatives_agree(Hessian(model, loss, parameters), direction):
                 return
 
@@ -59,9 +53,8 @@ def _derivatives_agree(hessian: Hessian, direction: Tensor) -> bool:
     for step in (rounding**0.5 * factor for factor in STEPS):
         ahead, behind = (_loss_and_gradient(hessian, s * direction) for s in (step, -step))
         estimates.append([(a - b) / (2 * step) for a, b in zip(ahead, behind, strict=True)])
-        if all(
-            length(a - b) <= WRONG * length(b) for a, b in zip(estimates[0], exact, strict=True)
-        ):
+        pairs = zip(estimates[0], exact, strict=True)
+        if all(length(a - b) <= WRONG * length(b) for a, b in pairs):
             return True
     for order, of in enumerate([hessian.value[None], hessian.gradient]):
         first, *others = (estimate[order] for estimate in estimates)
@@ -100,7 +93,7 @@ def _refuse_batch_statistics(module: nn.Module, inputs: tuple[Any, ...]) -> None
     if inputs and isinstance(inputs[0], Tensor) and mixes_examples(module.forward, inputs[0]):
         raise ValueError(
             f"loss comes in parts, and {type(module).__name__} treats each part as a batch of its "
-            "own, so they do not add up to one batch's loss. If they are meant to, return their sum."
+            "own, so they do not add up to one batch's loss. If that is meant, return their sum."
         )
 
 

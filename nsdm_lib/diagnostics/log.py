@@ -66,12 +66,9 @@ class Log:
         norms, gradient = rows[:, COLUMNS.index("gradient_norm")], found["gradient_norm"]
         earlier = [norms[self.max_lag - lag : -lag] for lag in range(1, self.max_lag + 1)]
         differences = rows[self.max_lag :, len(COLUMNS) :]
-        return found | {
-            "flip_ratio": ratios.flip_ratio(differences, gradient[:, None], np.stack(earlier, 1)),
-            "buffer_ratio": ratios.buffer_ratio(
-                found["momentum"], gradient, found["momentum_norm"]
-            ),
-        }
+        flips = ratios.flip_ratio(differences, gradient[:, None], np.stack(earlier, 1))
+        buffers = ratios.buffer_ratio(found["momentum"], gradient, found["momentum_norm"])
+        return found | {"flip_ratio": flips, "buffer_ratio": buffers}
 
     @np.errstate(all="ignore")
     def over_probes(self, probes: list[Probe]) -> Arrays:
@@ -88,9 +85,8 @@ class Log:
 
     def dataset(self, steps: int, probes: list[Probe]) -> xr.Dataset:
         """All of that, labelled, for the first `steps` steps."""
-        run = {
-            name: (("step", "lag")[: v.ndim], v) for name, v in self.over_steps(0, steps).items()
-        }
+        arrays = self.over_steps(0, steps).items()
+        run = {name: (("step", "lag")[: values.ndim], values) for name, values in arrays}
         run |= {name: (("probe",), v) for name, v in self.over_probes(probes).items()}
         coordinates = {"step": np.arange(steps), "lag": np.arange(1, self.max_lag + 1)}
         return xr.Dataset(run, coordinates, {"format": 2})

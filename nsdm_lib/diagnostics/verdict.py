@@ -63,13 +63,10 @@ def verdict(run: xr.Dataset, *, full_batch: bool = False) -> Verdict:
         full_batch: Promise that the gradient depends on the weights alone. An irregular gradient
             is then an oscillation, where otherwise it could be noise. A sweep knows this itself.
     """
-    if (
-        not isinstance(run, xr.Dataset)
-        or set(run.get("flip_ratio", run).dims) != {"step", "lag"}
-        or "flip_ratio" not in run
-    ):
+    flips = run.get("flip_ratio") if isinstance(run, xr.Dataset) else None
+    if flips is None or set(flips.dims) != {"step", "lag"}:
         raise ValueError(
-            "run must be monitor.history(), or one run of a sweep, as runs.sel(momentum=0.9) is"
+            "run must be monitor.history(), or one run of a sweep: runs.sel(momentum=0)"
         )
     if (np.diff(run.step) != 1).any():
         raise ValueError("run must hold consecutive steps")
@@ -83,24 +80,19 @@ def verdict(run: xr.Dataset, *, full_batch: bool = False) -> Verdict:
         return _undecided("it takes max_lag=2 or more to see a gradient come back")
     if not run.gradient_norm.any():
         return _undecided("every gradient is zero; does the loop call backward?")
-    run, full_batch = run.head(lag=steps // 3), full_batch or bool(run.attrs.get("full_batch"))
+    full_batch = full_batch or bool(run.attrs.get("full_batch"))
+    run = run.head(lag=steps // 3).assign_attrs(full_batch=full_batch)
     if "probe" in run.dims:  # Keep those of these steps, and count them from the first.
         run = run.sel(probe=slice(*run.step.values[[0, -1]]))
         run = run.assign_coords(probe=run.probe - run.step.values[0])
     gram, now = Variogram(run), slice(steps - int(np.clip(steps // 4, *NOW)), None)
     ratios = gram.mean_ratio(now)
     # A normalised step goes on moving however small the gradient is, and cannot explode.
-    growth = gram.norm[now].max() / (np.median(gram.norm[:3]) or math.nan)
-    if "momentum_norm" not in run and growth < VANISHED:
+    growth = 1 if "momentum_norm" in run else gram.norm[now].max() / (np.median(gram.norm[:3]) or 1)
+    if growth < VANISHED:
         return Verdict("stable", "Stable: the gradient has all but vanished.")
-    if (
-        "momentum_norm" not in run
-        and growth > EXPLODED
-        and _trend(gram, steps // 2, 1)[0] > 1 / HALVED
-    ):
-        return Verdict(
-            "diverged", f"Diverged: the gradient has grown {growth:.0e}-fold, and grows on."
-        )
+    if growth > EXPLODED and _trend(gram, steps // 2, 1)[0] > 1 / HALVED:
+        return Verdict("diverged", f"Diverged: the gradient has grown {growth:.0e}-fold so far.")
     swing, loudest = find_swing(ratios), ratios.max()
     smooth = ratios[0] < SMOOTH * ratios[1]
     pulse = gram.pulse(slice(steps // 2, None)) if smooth and swing is None else None
@@ -113,7 +105,7 @@ def verdict(run: xr.Dataset, *, full_batch: bool = False) -> Verdict:
         return Verdict("noisy", f"Noisy: {cause}.")
     if not full_batch and swing and not smooth and not gram.significant(now, swing):
         return _undecided("the gradient seems to swing, but noise could have done that by chance")
-    return _judge_swing(run, gram, now, swing, pulse, full_batch)
+    return _judge_swing(run, gram, now, swing, pulse)
 
 
 def _undecided(reason: str) -> Verdict:
@@ -145,12 +137,7 @@ def _noise(run: xr.Dataset, gram: Variogram, now: slice, swing: Swing | None, sm
 
 
 def _judge_swing(
-    run: xr.Dataset,
-    gram: Variogram,
-    now: slice,
-    swing: Swing | None,
-    pulse: int | None,
-    full_batch: bool,
+    run: xr.Dataset, gram: Variogram, now: slice, swing: Swing | None, pulse: int | None
 ) -> Verdict:
     """Whether a gradient that moves to and fro has done so for long, and keeps doing so."""
     steps, ratios = run.sizes["step"], gram.mean_ratio(now)
@@ -160,9 +147,7 @@ def _judge_swing(
         half_period = pulse
     since = _onset(gram, now, far, swing, max(steps - now.start, 2 * (half_period or 0)))
     if steps - since < max(NOW[0], LASTING * (half_period or far)):
-        return _undecided(
-            f"the gradient has only been swinging since step {run.step.values[0] + since}"
-        )
+        return _undecided(f"the gradient has only swung since step {int(run.step[0]) + since}")
     middle = (since + steps) // 2
     size, share = _trend(gram, middle, far)
     # Ringing shrinks by √β a step, which a large swing's flip ratio hides. Ask for a quarter of it.
@@ -173,9 +158,7 @@ def _judge_swing(
         text = f"the gradient still swings (flip ratio {ratios.max():.2f}), but less and less"
         return Verdict("settling", f"Settling: {text}.")
     if leak * (steps - since) < LASTING:
-        return _undecided(
-            f"the gradient swings, but the momentum needs {LASTING / leak:.0f} steps to act"
-        )
+        return _undecided(f"it swings, but the momentum needs {LASTING / leak:.0f} steps to act")
     timing = f"half-period {half_period}" if half_period else f"a half-period of {far} or more"
     timing += "" if swing or pulse else ", irregularly"
     at_edge, ratio = _stability(run, now.start, middle)
@@ -184,7 +167,7 @@ def _judge_swing(
     text = f"Oscillating since step {since} with {timing} ({evidence}).{ratio}"
     if at_edge:
         text += " This is the edge of stability."
-    elif not (full_batch or run.sizes.get("probe")):
+    elif not (run.full_batch or run.sizes.get("probe")):
         text += " Nothing confirms that the curvature is the cause: batches in turn look the same."
     return Verdict("oscillating", text, since, half_period)
 

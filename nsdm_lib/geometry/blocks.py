@@ -1,12 +1,17 @@
-"""A point of parameter space is a list of tensors, its blocks, or all their entries in a vector."""
+"""Points of parameter space, as lists of tensors (blocks) or as vectors, and their lengths."""
 
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
 import torch
 from torch import Tensor
+from torch.linalg import vector_norm
 
 Blocks = Sequence[Tensor]
+
+# Between these lengths, no square overflows in single precision, and none that matters underflows.
+SHORTEST, LONGEST = 1e-12, 1e12
+PIECE, LONG = 1024, 2**14
 
 
 def flatten(v: Iterable[Tensor]) -> Tensor:
@@ -33,3 +38,43 @@ def total(values: Iterable[Tensor]) -> Tensor:
 def largest(values: Iterable[Tensor]) -> Tensor:
     """The largest of some scalars."""
     return reduce(torch.maximum, values)
+
+
+def length(x: Tensor) -> Tensor:
+    """√Σ xᵢ² of a vector, or of each row of a matrix, right at any scale."""
+    if _ordinary(found := vector_norm(_shortened(x), dim=-1)):
+        return found
+    if x.ndim > 1:
+        return torch.vmap(length)(x)
+    scale, _, found = rescaled([x])
+    return scale * found
+
+
+def rescaled(v: Blocks) -> tuple[Tensor | float, Blocks, Tensor]:
+    """A scale, v over it, and the length of that, which has neither overflowed nor underflowed."""
+    if _ordinary(found := _joint_length(v)):
+        return 1.0, v, found
+    scale = largest(block.abs().amax() for block in v)
+    v = [block / scale.where(scale > 0, 1) for block in v]
+    return scale, v, _joint_length(v).clamp_min(1)
+
+
+def _joint_length(v: Blocks) -> Tensor:
+    pieces = [_shortened(block.flatten()) for block in v]
+    return vector_norm(_shortened(torch.cat(pieces)) if len(v) > 1 else pieces[0])
+
+
+def _shortened(x: Tensor) -> Tensor:
+    """Rows of the same lengths, with few entries. PyTorch 2.11 loses digits on a long one."""
+    if (size := x.shape[-1]) <= LONG:
+        return x
+    pieces = vector_norm(x.unfold(-1, PIECE, PIECE), dim=-1)
+    return _shortened(torch.cat([pieces, x[..., size - size % PIECE :]], -1))
+
+
+def _ordinary(found: Tensor) -> bool:
+    """False also where looking would wait for a device, or is barred, as under `vmap`."""
+    if type(found) is not Tensor or not found.is_cpu or torch.func.debug_unwrap(found) is not found:
+        return False
+    values = found.tolist() if found.ndim else [found.item()]
+    return min(values) > SHORTEST and sum(values) < LONGEST

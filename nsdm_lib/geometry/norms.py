@@ -7,8 +7,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from nsdm_lib.geometry.blocks import Blocks, largest, total
-from nsdm_lib.geometry.length import rescaled
+from nsdm_lib.geometry.blocks import Blocks, largest, rescaled, total
 from nsdm_lib.geometry.polar import polar_factor, singular_values
 
 
@@ -116,10 +115,8 @@ def check_norm(norm: object) -> None:
         return
     if isinstance(norm, type):
         raise ValueError(f"norm must be an object, such as {norm.__name__}(), not a class")
-    lacking = [
-        name for name in ("norm", "dual", "oracle") if not callable(getattr(norm, name, None))
-    ]
-    if lacking:
+    methods = "norm", "dual", "oracle"
+    if lacking := [name for name in methods if not callable(getattr(norm, name, None))]:
         raise ValueError(
             f"norm must be one of {', '.join(map(repr, NAMED))}, or an object with the methods "
             f"norm, dual and oracle, but {norm!r} lacks {' and '.join(lacking)}"

@@ -1,9 +1,14 @@
-"""A matrix's singular values, and its exact polar factor."""
+"""A matrix's singular values, its exact polar factor, and the rounding noise that it leaves out."""
 
 import math
 
 import torch
 from torch import Tensor
+from torch.utils.hooks import unserializable_hook
+
+from nsdm_lib.checks import all_finite
+
+FEW_MANTISSAS = 8  # With no more than these, a gradient that fits half precision may be exact.
 
 
 def singular_values(matrix: Tensor) -> Tensor:
@@ -47,3 +52,32 @@ def polar_factor(matrix: Tensor, precision: torch.dtype) -> Tensor:
     factor = (left * inverse).mm(left.T).mm(wide).to(matrix.dtype)
     # Values just above the noise come out as 1 ± 0.001. One Newton step squares that error.
     return torch.addmm(factor, factor.mm(factor.T), factor, beta=1.5, alpha=-0.5)
+
+
+class Precisions(dict[int, torch.dtype]):
+    """For the `id` of a parameter, the type that its first telling gradient was rounded to.
+
+    Under autocast, that is not the type that the gradient has.
+    """
+
+    def note(self, parameter: Tensor, gradient: Tensor) -> None:
+        """Look at a gradient, unless the answer is known."""
+        if id(parameter) in self or gradient.is_sparse:
+            return
+        if gradient.any() and all_finite(gradient):
+            self[id(parameter)] = parameter.dtype
+            for half in (torch.float16, torch.bfloat16) * (gradient.dtype == torch.float32):
+                fits = torch.equal(gradient.to(half).float(), gradient)
+                if fits and len(gradient.frexp().mantissa.abs().unique()) > FEW_MANTISSAS:
+                    self[id(parameter)] = half
+
+    def watch(self, parameter: Tensor) -> None:
+        """Look at the next gradient as it arrives, before it is added up or clipped."""
+
+        @unserializable_hook
+        def look(gradient: Tensor) -> None:
+            self.note(parameter, gradient)
+            if id(parameter) in self:
+                handle.remove()
+
+        handle = parameter.register_hook(look)

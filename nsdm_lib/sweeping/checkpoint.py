@@ -1,12 +1,13 @@
 """All that a sweep has computed so far, in memory and on disk.
 
-The checkpoint's header holds the identity, the settings, the arithmetic, each run's scalars and a
-witness. Its tensors are `<run>/state/<name>`, `<run>/log/steps` and `<run>/log/probes`.
+The checkpoint's header holds the identity, the plan, each run's scalars and a witness. Its tensors
+are `<run>/state/<name>`, `<run>/log/steps` and `<run>/log/probes`.
 """
 
 import math
 from array import array
-from dataclasses import asdict, dataclass
+from collections import defaultdict
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,11 @@ import torch
 from torch import Tensor
 
 from nsdm_lib.diagnostics.log import Log, Probe
-from nsdm_lib.isolation import isolated, seed_random_state
+from nsdm_lib.isolation import isolated
 from nsdm_lib.store import CheckpointError, read_tensors, write_tensors
 from nsdm_lib.sweeping.identity import Identity
 from nsdm_lib.sweeping.objective import Objective
-from nsdm_lib.sweeping.plan import Arithmetic, Settings
+from nsdm_lib.sweeping.plan import Plan
 from nsdm_lib.sweeping.run import State
 
 FORMAT = 2
@@ -26,114 +27,92 @@ FORMAT = 2
 
 @dataclass
 class Progress:
-    """The plan, and each run's state and measurements."""
+    """A sweep's problem and plan, and each run's state and measurements."""
 
+    objective: Objective
     identity: Identity
-    settings: Settings
-    arithmetic: Arithmetic
+    plan: Plan
     runs: list[tuple[State, Log]]
-    witness: float | None = None
 
     def steps_left(self) -> list[int]:
         """For each run."""
-        return [state.steps_left(self.settings) for state, _ in self.runs]
+        return [state.steps_left(self.plan) for state, _ in self.runs]
+
+    def write(self, path: Path) -> None:
+        """Replace the checkpoint."""
+        tensors = {}
+        for index, (state, log) in enumerate(self.runs):
+            tensors |= {f"{index}/state/{name}": tensor for name, tensor in state.tensors.items()}
+            tensors[f"{index}/log/steps"] = torch.from_numpy(log.rows(0, len(log)))
+            tensors[f"{index}/log/probes"] = torch.tensor(log.probes, dtype=torch.float64)
+        header = {"identity": vars(self.identity), "plan": vars(self.plan)}
+        scalars = [vars(state) | {"tensors": {}} for state, _ in self.runs]
+        write_tensors(path, FORMAT, header | {"runs": scalars, "witness": self._witness()}, tensors)
+
+    def resumed(self, path: Path) -> "Progress":
+        """The stored progress of this same sweep. A checkpoint without a step counts as none."""
+        header, runs = read(path) if path.exists() else ({}, [])
+        if not any(state.step or state.diverged for state, _ in runs):
+            return self
+        stored, then = replace(self, plan=Plan(**header["plan"]), runs=runs), header["plan"]
+        identity = Identity(**header["identity"])
+        differences = self.identity.differences(identity) + [
+            f"{name} ({then[name]} there, {now} here)"
+            for name, now in asdict(self.plan).items()
+            if now != then[name] and name not in ("compiled", "threads", "block")
+        ]
+        if not differences and math.isfinite(witness := header.get("witness", math.nan)):
+            relative, rounding = self.identity.tolerance(identity), 1e-6 * abs(identity.start[0])
+            if not abs(stored._witness() - witness) <= relative * abs(witness) + rounding:
+                differences = ["the code of the model or the criterion, at the stored weights"]
+        if differences:
+            raise CheckpointError(
+                f"{path} belongs to another sweep, which differs in: {'; '.join(differences)}. "
+                "Give another folder as `out`."
+            )
+        return stored
+
+    def _witness(self) -> float:
+        """The loss where training has got furthest, where code that began alike may differ."""
+        if not (sound := [run for run in self.runs if run[0].step and not run[0].diverged]):
+            return math.nan
+        state, _ = min(sound, key=lambda run: run[1].rows(run[0].step - 1, run[0].step)[0, 0])
+        with isolated(self.objective.weights.device):
+            self.objective.load(self.objective.state() | state.tensors)
+            return self.objective.loss(evaluating=self.identity.random).item()
 
 
-def write(path: Path, progress: Progress, objective: Objective) -> None:
-    """Replace the checkpoint."""
-    tensors: dict[str, Tensor] = {}
-    scalars = []
-    for index, (state, log) in enumerate(progress.runs):
-        tensors |= {f"{index}/state/{name}": tensor for name, tensor in state.tensors.items()}
-        tensors[f"{index}/log/steps"] = torch.from_numpy(log.rows(0, len(log)))
-        tensors[f"{index}/log/probes"] = torch.tensor(log.probes, dtype=torch.float64)
-        scalars.append({name: value for name, value in vars(state).items() if name != "tensors"})
-    plan = {
-        name: asdict(getattr(progress, name)) for name in ("identity", "settings", "arithmetic")
-    }
-    write_tensors(
-        path, FORMAT, plan | {"runs": scalars, "witness": _witness(progress, objective)}, tensors
-    )
-
-
-def read(path: Path) -> Progress:
-    """The progress that `write` stored."""
+def read(path: Path) -> tuple[dict[str, Any], list[tuple[State, Log]]]:
+    """A checkpoint's header, and its runs."""
     version, header, tensors = read_tensors(path, (1, FORMAT))
-    settings, runs = Settings(**header["settings"]), []
-    parts: dict[str, dict[str, Tensor]] = {}
+    parts: dict[tuple[int, str], dict[str, Tensor]] = defaultdict(dict)
     for key, tensor in tensors.items():
         index, kind, name = key.split("/", 2)
-        parts.setdefault(f"{index}/{kind}", {})[name] = tensor
-    for number, scalars in enumerate(header["runs"]):
-        state = State(**scalars, tensors=parts.get(f"{number}/state", {}))
-        if version == 1:
-            parts[f"{number}/log"] = _from_format_1(parts.get(f"{number}/rows"), state, settings)
-        log = parts[f"{number}/log"]
-        probes = [Probe(int(step), *rest) for step, *rest in log["probes"].tolist()]
-        steps = array("d", log["steps"].double().numpy().tobytes())
-        runs.append((state, Log(settings.max_lag, steps, probes)))
-    identity = header["identity"]
+        parts[int(index), kind][name] = tensor
     if version == 1:
-        described = identity.pop("digests")
-        identity["tensors"] = {
-            name: {"sha256": described.pop(name)} for name in ("data", "weights")
-        }
-        identity["described"] = described
-    arithmetic = Arithmetic(**header["arithmetic"])
-    return Progress(Identity(**identity), settings, arithmetic, runs, header.get("witness"))
+        _upgrade(header, parts)
+    runs = []
+    for number, scalars in enumerate(header["runs"]):
+        state, log = State(**scalars | {"tensors": parts[number, "state"]}), parts[number, "log"]
+        steps = array("d", log["steps"].double().numpy().tobytes())
+        probes = [Probe(int(step), *rest) for step, *rest in log["probes"].tolist()]
+        runs.append((state, Log(header["plan"]["max_lag"], steps, probes)))
+    return header, runs
 
 
-def resume(path: Path, fresh: Progress, objective: Objective) -> Progress:
-    """The stored progress of the sweep that `fresh` describes, or `fresh` if there is none."""
-    stored = read(path) if path.exists() else fresh
-    if not any(state.step or state.diverged for state, _ in stored.runs):
-        return fresh
-    before, now = asdict(stored.settings), asdict(fresh.settings)
-    differences = fresh.identity.differences(stored.identity) + [
-        f"{name} ({before[name]} there, {now[name]} here)"
-        for name in now
-        if before[name] != now[name]
-    ]
-    if not differences and stored.witness is not None:
-        close = {"rel_tol": fresh.identity.tolerance(stored.identity)}
-        close["abs_tol"] = 1e-6 * abs(fresh.identity.start[0])
-        if not math.isclose(_witness(stored, objective) or 0, stored.witness, **close):
-            differences = ["the code of the model or the criterion, at the stored weights"]
-    if differences:
-        raise CheckpointError(
-            f"{path} belongs to another sweep, which differs in: {'; '.join(differences)}. "
-            "Give another folder as `out`."
-        )
-    return stored
-
-
-def _witness(progress: Progress, objective: Objective) -> float | None:
-    """The loss where training has got furthest. Code that agrees at the start may differ there."""
-    sound = [(state, log) for state, log in progress.runs if state.step and not state.diverged]
-    if not sound:
-        return None
-    state, _ = min(sound, key=lambda run: run[1].rows(len(run[1]) - 1, len(run[1]))[0, 0])
-    with isolated(objective.weights.device, torch.get_num_threads(), torch.get_default_dtype()):
-        objective.load(objective.state() | state.tensors)
-        seed_random_state(objective.weights.device, 0)
-        loss = objective.loss(evaluating=progress.identity.random)  # Devices draw differently.
-    return loss if math.isfinite(loss) else None
-
-
-def _from_format_1(
-    rows: dict[str, Tensor] | None, state: State, settings: Settings
-) -> dict[str, Tensor]:
-    """A log, from one tensor for each measurement."""
-    if not rows:
-        return {"steps": torch.empty(0), "probes": torch.empty(0)}
-    rates = torch.tensor([state.lr, state.momentum], dtype=torch.float64).expand(state.step, 2)
-    norms = (rows[name] for name in ("gradient_norm", "momentum_norm", "difference_norm"))
-    probes = []
-    for i in range(len(rows.get("sharpness", ()))):
-        found: Any = {name: rows[name][i].item() for name in Probe._fields if name in rows}
-        exact = found["sharpness_converged"] and settings.norm == "l2"
-        probes.append(
-            Probe(i * settings.every, **found, sharpness_lower_bound=not exact, eta=state.lr)
-        )
-    steps = torch.column_stack([rows["loss"], rates, *norms])
-    return {"steps": steps, "probes": torch.tensor(probes, dtype=torch.float64)}
+def _upgrade(header: dict[str, Any], parts: dict[tuple[int, str], dict[str, Tensor]]) -> None:
+    """Format 1 has digests in place of fingerprints, and a tensor for each measurement."""
+    plan = header["plan"] = header["settings"] | header["arithmetic"]
+    identity, digests = header["identity"], header["identity"].pop("digests")
+    identity["tensors"] = {name: {"sha256": digests.pop(name)} for name in ("data", "weights")}
+    identity["described"] = digests
+    for number, run in enumerate(header["runs"]):
+        rows, probes = defaultdict(lambda: torch.empty(0), parts[number, "rows"]), []
+        rates = torch.tensor([[run["lr"], run["momentum"]]] * run["step"], dtype=torch.float64)
+        norms = (rows[name] for name in ("gradient_norm", "momentum_norm", "difference_norm"))
+        for i, converged in enumerate(rows["sharpness_converged"].tolist()):
+            found: Any = {name: rows[name][i].item() for name in Probe._fields if name in rows}
+            found["sharpness_lower_bound"] = not converged or plan["norm"] != "l2"
+            probes.append(Probe(i * plan["every"], **found, eta=run["lr"]))
+        steps = torch.column_stack([rows["loss"], rates, *norms])
+        parts[number, "log"] = {"steps": steps, "probes": torch.tensor(probes, dtype=torch.float64)}

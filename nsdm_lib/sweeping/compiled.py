@@ -11,7 +11,7 @@ from numpy.polynomial import Polynomial
 from torch import Tensor, nn
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from nsdm_lib.geometry.blocks import unflatten
+from nsdm_lib.geometry import unflatten
 from nsdm_lib.problem import Problem
 
 _OPTIONS = {

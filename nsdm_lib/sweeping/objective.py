@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import joblib
@@ -11,9 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from nsdm_lib.checks import trainable
-from nsdm_lib.geometry.blocks import flatten, total, unflatten
-from nsdm_lib.geometry.length import length
-from nsdm_lib.isolation import random_state, sandbox, seed_random_state
+from nsdm_lib.geometry import flatten, length, total, unflatten
+from nsdm_lib.isolation import isolated, random_state, sandbox
 from nsdm_lib.problem import Problem
 from nsdm_lib.sweeping.compiled import CompilationError, compile_gradient
 
@@ -43,6 +41,7 @@ class Objective:
             for name, value in vars(module).items()
             if type(value) in (bool, int, float) and name != "training"
         }
+        self._try_out()
 
     def state(self) -> dict[str, Tensor]:
         """A copy of all that a run changes in the model."""
@@ -63,23 +62,22 @@ class Objective:
             if (now := getattr(*place)) != number:
                 setattr(*place, type(now)(number) if number.is_integer() else number)
 
-    @cached_property
-    def habits(self) -> set[str]:
-        """Whether the loss is "random", and "stateful". State that cannot be kept is refused."""
-        start, device, losses = self.state(), self.weights.device, []
+    def _try_out(self) -> None:
+        """Find the `first` loss and gradient, and whether the loss is `random` or `stateful`."""
+        start, device, found = self.state(), self.weights.device, []
         for _ in range(2):
-            seed_random_state(device, 0)
-            before = joblib.hash(_plain(random_state(device)))
-            losses.append(self.loss_and_gradient()[0].item())
-            drew, after = joblib.hash(_plain(random_state(device))) != before, self.state()
-            self.load(start)
-        if abs(losses[0] - losses[1]) > 1e-6 * abs(losses[0]):
+            with isolated(device):
+                before = _hashed(random_state(device))
+                found.append(self.loss_and_gradient())
+                self.random, after = _hashed(random_state(device)) != before, self.state()
+                self.load(start)
+        self.first, (again, _) = found
+        self.stateful = not all(torch.allclose(after[n], start[n], 0, 0, True) for n in start)
+        if abs(again - self.first[0]) > 1e-6 * abs(again):
             raise ValueError(
                 "the model or the criterion keeps state that the runs would share. Keep it in a "
                 "buffer or a plain number, and draw from the global random generators."
             )
-        moved = not all(torch.allclose(after[n], start[n], 0, 0, True) for n in start)
-        return {name for name, found in (("random", drew), ("stateful", moved)) if found}
 
     def loss_and_gradient(self) -> tuple[Tensor, Tensor]:
         """The loss and its flat gradient, at `weights`."""
@@ -102,9 +100,11 @@ class Objective:
 
     def compile(self) -> None:
         """Switch to compiled code, if it gives the gradient that the model itself gives."""
-        if self.habits:  # Tracing would freeze one draw, or one state.
-            raise CompilationError(f"the model is {' and '.join(self.habits)}, so is not compiled")
-        expected = self.loss_and_gradient()[1]
+        if self.random or self.stateful:  # Tracing would freeze one draw, or one state.
+            raise CompilationError(
+                "the model cannot be compiled: it is random, or changes its state"
+            )
+        expected = self.first[1]
         try:
             for rows, chunk in {len(c[0]): c for c in self.problem.chunks()}.items():
                 self._compiled[rows] = compile_gradient(self.problem, self.weights, *chunk)
@@ -114,18 +114,18 @@ class Objective:
             self._compiled = {}
             raise CompilationError(f"the model could not be compiled: {error}") from error
 
-    def loss(self, validation: bool = False, evaluating: bool = False) -> float:
+    def loss(self, validation: bool = False, evaluating: bool = False) -> Tensor:
         """The loss, in evaluation mode if asked or if on held-out data. It leaves no trace.
 
         It is NaN for held-out data that the problem does not have.
         """
         if validation and self.problem.validation is None:
-            return torch.nan
+            return torch.tensor(torch.nan)
         with sandbox(self._whole, self.parameters), torch.no_grad():
             if validation or evaluating:
                 self.problem.model.eval()
-            return total(self.problem.parts(validation)).item()
+            return total(self.problem.parts(validation)).clone()
 
 
-def _plain(states: list[Any]) -> list[Any]:
-    return [state.numpy() if isinstance(state, Tensor) else state for state in states]
+def _hashed(states: list[Any]) -> str:
+    return joblib.hash([state.numpy() if isinstance(state, Tensor) else state for state in states])

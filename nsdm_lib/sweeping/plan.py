@@ -2,37 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import numpy as np
 import torch
 
-from nsdm_lib.checks import (
-    MOST_LAGS,
-    MOST_NUMBERS,
-    MOST_RUNS,
-    MOST_STEPS,
-    check_count,
-    check_lr,
-    check_momentum,
-    trainable,
-)
+from nsdm_lib.checks import MOST_LAGS, check_count, check_lr, check_momentum, trainable
 from nsdm_lib.diagnostics.recorder import block_length
-from nsdm_lib.geometry.norms import check_norm
-from nsdm_lib.geometry.own import norm_name
+from nsdm_lib.geometry import check_norm, norm_name
 from nsdm_lib.problem import Problem
 
-PROBES = 200
-LONGEST_BLOCK = 64
-TAUS = tuple(range(1, 17))
+PROBES, TAUS, LONGEST_BLOCK = 200, range(1, 17), 64
+MOST_STEPS, MOST_VALUES, MOST_NUMBERS = 10**8, 10**4, 10**11
 STEPS_WORTH_COMPILING = 40_000  # in all runs together; fewer would not win back the compilation
 WORK_WORTH_THREADS = 10**7  # parameters × examples
 
 
-@dataclass(frozen=True)
-class Settings:
-    """What a sweep computes. `sweep` documents each field."""
+@dataclass
+class Plan:
+    """The arguments of `sweep` as plain values, then three choices that change only rounding.
+
+    None of those depends on a timing or on the number of processes.
+    """
 
     lrs: list[float]
     momenta: list[float]
@@ -42,79 +33,47 @@ class Settings:
     max_lag: int
     taus: list[int]
     seed: int
-
-    @property
-    def runs(self) -> list[tuple[float, float]]:
-        """Each run's (lr, momentum)."""
-        return list(product(self.lrs, self.momenta))
+    compiled: bool = False
+    threads: int = 1  # for each run
+    block: int = 1  # steps whose norms are measured together; a run pauses only between blocks
 
 
-def checked_settings(
+def checked_plan(
     lr: Any, momenta: Any, steps: int, norm: Any, every: Any, max_lag: int, taus: Any, seed: int
-) -> Settings:
-    """The arguments of `sweep` as plain numbers, with their defaults filled in."""
-    check_count("steps", steps, most=MOST_STEPS)
+) -> Plan:
+    """The arguments, with their defaults filled in."""
     check_norm(norm)
-    every = max(1, steps // PROBES) if every is None else every
-    check_count("every", every, least=0)
-    check_count("max_lag", max_lag, most=MOST_LAGS)
-    check_count("seed", seed, 0, 2**63 - 1)
+    steps = check_count("steps", steps, most=MOST_STEPS)
     taus = _distinct("taus", TAUS if taus is None else taus, lambda tau: check_count("taus", tau))
-    return Settings(
-        lrs=[float(value) for value in _distinct("lr", lr, check_lr)],
-        momenta=[float(value) for value in _distinct("momenta", momenta, check_momentum)],
-        steps=int(steps),
+    return Plan(
+        lrs=_distinct("lr", lr, check_lr),
+        momenta=_distinct("momenta", momenta, check_momentum),
+        steps=steps,
         norm=norm_name(norm),
-        every=int(every),
-        max_lag=int(max_lag),
-        taus=sorted(int(tau) for tau in taus if tau < steps),
-        seed=int(seed),
+        every=max(1, steps // PROBES) if every is None else check_count("every", every, least=0),
+        max_lag=check_count("max_lag", max_lag, most=MOST_LAGS),
+        taus=sorted(tau for tau in taus if tau < steps),
+        seed=check_count("seed", seed, 0, 2**63 - 1),
     )
 
 
-def _distinct(name: str, given: Any, check: Callable[[Any], None]) -> list[Any]:
-    check_count(f"the length of {name}", len(given) if np.iterable(given) else 1, most=MOST_RUNS)
-    values = np.atleast_1d(given).tolist()
-    for value in values:
-        check(value)
+def choose_arithmetic(plan: Plan, problem: Problem, compiled: bool | None) -> None:
+    """Compile long sweeps on the CPU, and share spare cores among the runs of a large model."""
+    parameters, runs = trainable(problem.model), len(plan.lrs) * len(plan.momenta)
+    size, lags = sum(p.numel() for p in parameters), plan.max_lag + max(plan.taus, default=0)
+    check_count("the number of runs, lr × momenta,", runs, most=MOST_VALUES)
+    check_count("runs × steps × max_lag", runs * plan.steps * plan.max_lag, most=MOST_NUMBERS // 10)
+    check_count("runs × parameters × (max_lag + max(taus))", runs * size * lags, most=MOST_NUMBERS)
+    long = parameters[0].is_cpu and runs * plan.steps >= STEPS_WORTH_COMPILING
+    plan.compiled = long if compiled is None else bool(compiled)
+    plan.block = block_length(size, LONGEST_BLOCK)
+    if size * len(problem.inputs) >= WORK_WORTH_THREADS:
+        plan.threads = max(1, torch.get_num_threads() // runs)
+
+
+def _distinct(name: str, given: Any, check: Callable[[Any], Any]) -> list[Any]:
+    check_count(f"the length of {name}", len(given) if np.iterable(given) else 1, most=MOST_VALUES)
+    values = [check(value) for value in np.atleast_1d(given).tolist()]
     if len(set(values)) < len(values):
         raise ValueError(f"{name} must hold no value twice, not {given!r}")
     return values
-
-
-@dataclass(frozen=True)
-class Arithmetic:
-    """How a sweep computes. Each field changes rounding, so a checkpoint stores them.
-
-    None of them depends on a timing or on the number of processes.
-    """
-
-    compiled: bool
-    threads: int  # for each run
-    block: int  # steps whose norms are measured together; a run pauses only between blocks
-
-
-def default_arithmetic(problem: Problem, settings: Settings, compiled: bool | None) -> Arithmetic:
-    """Compile long sweeps on the CPU, and share spare cores among the runs of a large model.
-
-    A sweep that would not fit into any memory is refused.
-    """
-    parameters, runs = trainable(problem.model), len(settings.lrs) * len(settings.momenta)
-    size = sum(parameter.numel() for parameter in parameters)
-    kept = settings.max_lag + max(settings.taus, default=0)
-    check_count("the number of lr × momenta", runs, most=MOST_RUNS)
-    check_count(
-        "runs × steps × max_lag", runs * settings.steps * settings.max_lag, most=MOST_NUMBERS
-    )
-    check_count(
-        "runs × parameters × (max_lag + max(taus))", runs * size * kept, most=10 * MOST_NUMBERS
-    )
-    if compiled is None:
-        on_cpu = parameters[0].device.type == "cpu"
-        compiled = on_cpu and runs * settings.steps >= STEPS_WORTH_COMPILING
-    large = size * len(problem.inputs) >= WORK_WORTH_THREADS
-    return Arithmetic(
-        compiled=bool(compiled),
-        threads=max(1, torch.get_num_threads() // runs) if large else 1,
-        block=block_length(size, LONGEST_BLOCK),
-    )

@@ -7,20 +7,14 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor
 
-from nsdm_lib.checks import trainable
 from nsdm_lib.diagnostics.log import Log, Probe
-from nsdm_lib.diagnostics.prober import Prober
-from nsdm_lib.diagnostics.recorder import Recorder, Trail
-from nsdm_lib.geometry.ball import Ball
-from nsdm_lib.geometry.blocks import unflatten
-from nsdm_lib.geometry.length import length
-from nsdm_lib.geometry.norms import Norm
-from nsdm_lib.geometry.precision import Precisions
+from nsdm_lib.diagnostics.recorder import Prober, Recorder, Trail
+from nsdm_lib.geometry import Ball, Norm, Precisions, length, unflatten
 from nsdm_lib.isolation import isolated, seed_random_state
 from nsdm_lib.optimizer import nsd_step
 from nsdm_lib.problem import Problem
 from nsdm_lib.sweeping.objective import Objective
-from nsdm_lib.sweeping.plan import Arithmetic, Settings
+from nsdm_lib.sweeping.plan import Plan
 
 
 @dataclass
@@ -38,96 +32,81 @@ class State:
     cpu_seconds: float = 0.0
     tensors: dict[str, Tensor] = field(default_factory=dict)
 
-    def steps_left(self, settings: Settings) -> int:
+    def steps_left(self, plan: Plan) -> int:
         """0 once the run is over."""
-        return 0 if self.diverged else settings.steps - self.step
+        return 0 if self.diverged else plan.steps - self.step
 
 
 class Runner:
     """Advances any run of one sweep. Where a run is paused makes no difference to its numbers."""
 
-    def __init__(
-        self,
-        problem: Problem,
-        norm: str | Norm,
-        settings: Settings,
-        arithmetic: Arithmetic,
-        default_dtype: torch.dtype = torch.float32,
-    ) -> None:
-        self.settings, self.arithmetic, self._default_dtype = settings, arithmetic, default_dtype
-        self._device = trainable(problem.model)[0].device
-        with isolated(self._device, arithmetic.threads, default_dtype):
+    def __init__(self, problem: Problem, norm: str | Norm, plan: Plan, dtype: torch.dtype) -> None:
+        self.plan, self._setting = plan, (problem.device, plan.threads, dtype)
+        with isolated(*self._setting):
             self.objective = objective = Objective(problem)
             self._start, precisions = objective.state(), Precisions()
-            seed_random_state(self._device, 0)
-            first = unflatten(objective.loss_and_gradient()[1], objective.parameters)
-            for parameter, gradient in zip(objective.parameters, first, strict=True):
+            gradients = unflatten(objective.first[1], objective.parameters)
+            for parameter, gradient in zip(objective.parameters, gradients, strict=True):
                 precisions.note(parameter, gradient)
-            self.ball = Ball(objective.parameters, norm, precisions)
-            if arithmetic.compiled:
+            self.ball, copy = Ball(objective.parameters, norm, precisions), objective.problem
+            if plan.compiled:
                 objective.compile()
-        copy = objective.problem
         self._prober = Prober(copy.model, copy.parts if copy.chunked else copy.loss, self.ball)
-        zero, size, block = objective.weights.new_zeros(()), self.ball.size, arithmetic.block
+        self._start["displacement"] = torch.zeros(len(plan.taus), dtype=torch.float64)
+        zeros = torch.zeros_like(objective.weights)
         self._unfinished = {
-            "momentum_buffer": zero.expand(size),
-            "direction": zero.expand(size),  # of the last probe
-            "past_gradients": zero.expand(block + settings.max_lag, size),
-            "past_weights": zero.expand(block + max(settings.taus, default=0), size),
+            "momentum_buffer": zeros,
+            "direction": zeros,  # of the last probe
+            "past_gradients": zeros.expand(plan.block + plan.max_lag, -1),
+            "past_weights": zeros.expand(plan.block + max(plan.taus, default=0), -1),
         }
-        self._start["displacement"] = torch.zeros(len(settings.taus), dtype=torch.float64)
 
     def advance(self, state: State, seconds: float) -> tuple[State, Log]:
         """The state after about `seconds` more of training, and what was measured on the way."""
         deadline, clock = time.monotonic() + seconds, time.process_time()
-        log, objective, start = Log(self.settings.max_lag), self.objective, self._start
-        with isolated(self._device, self.arithmetic.threads, self._default_dtype):
+        log, objective = Log(self.plan.max_lag), self.objective
+        with isolated(*self._setting):
             tensors = {
                 name: state.tensors.get(name, first).to(first.device, copy=True)
-                for name, first in (start | self._unfinished).items()
+                for name, first in (self._start | self._unfinished).items()
             }
             state = replace(state, tensors=tensors)
             objective.load(tensors)
             recorder = Recorder(self.ball, log, tensors["past_gradients"], state.step)
             path = Trail(tensors["past_weights"])
-            while state.steps_left(self.settings):
+            while state.steps_left(self.plan) and (not log or time.monotonic() < deadline):
                 self._train_block(state, recorder, path)
-                if time.monotonic() >= deadline:
-                    break
             tensors |= objective.state()
-            if state.step == self.settings.steps:
-                for name, validation in ("final_loss", False), ("final_validation_loss", True):
-                    tensors[name] = torch.tensor(objective.loss(validation), dtype=torch.float64)
-        spent = () if state.steps_left(self.settings) else self._unfinished
-        state.tensors = {
-            name: tensor.cpu() for name, tensor in tensors.items() if name not in spent
-        }
+            if state.step == self.plan.steps:
+                tensors["final_loss"] = objective.loss()
+                tensors["final_validation_loss"] = objective.loss(validation=True)
+        spent = () if state.steps_left(self.plan) else self._unfinished
+        state.tensors = {name: tensors[name].cpu() for name in tensors if name not in spent}
         state.cpu_seconds += time.process_time() - clock
         return state, log
 
     def _train_block(self, state: State, recorder: Recorder, path: Trail) -> None:
         """A block of steps, or those before the first whose loss or gradient is not finite."""
-        settings, weights, first = self.settings, self.objective.weights, state.step
+        plan, weights, first = self.plan, self.objective.weights, state.step
         buffer = state.tensors["momentum_buffer"]
         theta, m = self.ball.blocks(weights), self.ball.blocks(buffer)
         lrs, momenta = [state.lr] * len(m), [state.momentum] * len(m)
         # Seeding each block makes dropout the same for every run, wherever the run was paused.
-        seed_random_state(self._device, settings.seed, first)
-        for step in range(first, min(first + self.arithmetic.block, settings.steps)):
+        seed_random_state(weights.device, plan.seed, first)
+        for step in range(first, min(first + plan.block, plan.steps)):
             loss, gradient = self.objective.loss_and_gradient()
             state.diverged = not math.isfinite((value := loss.item()) + gradient.sum().item())
             if state.diverged:
                 break
             recorder.gradient.copy_(gradient)
             path.at(step).copy_(weights)
-            probed = settings.every and step % settings.every == 0
-            probe = self._probe(state, gradient) if probed else None
+            probe = self._probe(state, gradient) if plan.every and step % plan.every == 0 else None
             nsd_step(theta, m, self.ball.blocks(gradient), lrs, momenta, self.ball.of_blocks)
             recorder.add(value, state.lr, state.momentum, buffer.clone(), probe)
             state.step += 1
         recorder.measure()
-        if settings.taus and state.step > first:
-            distances = path.distances(length, range(first, state.step), settings.taus)
+        if plan.taus and state.step > first:
+            distances = path.distances(length, range(first, state.step), plan.taus)
             state.tensors["displacement"] += distances.nansum(0).cpu()
 
     def _probe(self, state: State, gradient: Tensor) -> Probe:
@@ -137,4 +116,4 @@ class Runner:
         except FloatingPointError:  # the Hessian can overflow before the gradient does
             probe = Probe(state.step)
         state.tensors["direction"] = self._prober.direction
-        return probe._replace(eta=state.lr, validation_loss=self.objective.loss(validation=True))
+        return probe._replace(eta=state.lr, validation_loss=self.objective.loss(True).item())

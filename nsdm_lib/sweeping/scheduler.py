@@ -4,21 +4,20 @@ In each round the runs that are furthest behind each train for the same few seco
 a state and returns the next, so it needs no shared disk, and losing it loses one round at most.
 """
 
-import math
+import os
 import threading
 import time
 import uuid
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from pathlib import Path
 
 import joblib
 import torch
 from joblib.parallel import LokyBackend, get_active_backend
-from torch import Tensor
+from tqdm.auto import tqdm
 
 from nsdm_lib.diagnostics.log import Log
-from nsdm_lib.geometry.norms import Norm
+from nsdm_lib.geometry import Norm
 from nsdm_lib.problem import Problem
 from nsdm_lib.signals import orphans_die
 from nsdm_lib.sweeping.checkpoint import Progress
@@ -32,30 +31,32 @@ _runners: dict[str, Runner] = {}
 _lock = threading.Lock()  # the random state and the thread count belong to the whole process
 
 
-def _advance(token: str, plan: tuple, state: State, seconds: float) -> tuple[State, Log]:
-    with _lock:
-        if token not in _runners:
-            _runners.clear()
-            _runners[token] = Runner(*plan)
-        return _runners[token].advance(state, seconds)
+def train(
+    problem: Problem,
+    norm: str | Norm,
+    done: Progress,
+    path: Path | None,
+    save_every: float,
+    show: bool,
+) -> None:
+    """Finish every run. Saves to `path` at the start, at intervals, and on leaving in any way."""
+    total, saved = len(done.runs) * done.plan.steps, -save_every
+    hide = not show or bool(os.environ.get("TQDM_DISABLE"))  # which tqdm's notebook bar ignores
+    start = total - sum(done.steps_left())
+    with tqdm(total=total, initial=start, unit="step", leave=False, disable=hide) as bar:
+        try:
+            for _ in _rounds(problem.compact(), norm, done, longest=save_every / 2):
+                bar.update(total - sum(done.steps_left()) - bar.n)
+                if path and time.monotonic() >= saved + save_every:
+                    done.write(path)
+                    saved = time.monotonic()
+        finally:
+            if path:
+                done.write(path)
 
 
-def _compact(problem: Problem) -> Problem:
-    """With data that are no slices of larger tensors, since those would be sent whole."""
-
-    def own(data: Tensor) -> Tensor:
-        return data.clone() if data.untyped_storage().nbytes() > 2 * data.nbytes else data
-
-    validation: Any = problem.validation and tuple(map(own, problem.validation))
-    return replace(
-        problem, inputs=own(problem.inputs), targets=own(problem.targets), validation=validation
-    )
-
-
-def rounds(
-    problem: Problem, norm: str | Norm, progress: Progress, longest: float
-) -> Iterator[None]:
-    """Train until every run is over, updating `progress` and yielding after each round.
+def _rounds(problem: Problem, norm: str | Norm, done: Progress, longest: float) -> Iterator[None]:
+    """Update `done` round by round, yielding before each.
 
     A round grows with the time spent, to `longest` seconds at most, so that sending states to and
     fro stays cheap. Unless `joblib.parallel_config` says otherwise, a short sweep, or one on an
@@ -63,37 +64,29 @@ def rounds(
     """
     backend, n_jobs = get_active_backend()
     chosen = n_jobs is not None or not isinstance(backend, LokyBackend)
-    on_cpu = next(problem.model.parameters()).device.type == "cpu"
-    most = math.inf if chosen else len(progress.runs) if on_cpu else 1
-    spread = chosen or progress.arithmetic.compiled
-    token, plan = (
-        uuid.uuid4().hex,
-        (
-            _compact(problem),
-            norm,
-            progress.settings,
-            progress.arithmetic,
-            torch.get_default_dtype(),
-        ),
-    )
-    began, work = time.monotonic(), sum(progress.steps_left())
+    most = len(done.runs) if problem.device.type == "cpu" else 1
+    token, job = uuid.uuid4().hex, (problem, norm, done.plan, torch.get_default_dtype())
+    began, work, spread = time.monotonic(), sum(done.steps_left()), chosen or done.plan.compiled
     try:
-        while any(left := progress.steps_left()):
-            spent = time.monotonic() - began
-            workers = int(min(joblib.effective_n_jobs(n_jobs or -1), most))  # A cluster may grow.
-            if taken := work - sum(left):
-                spread |= spent * sum(left) / taken > SECONDS_WORTH_PROCESSES
-            behind = sorted((i for i, steps in enumerate(left) if steps), key=lambda i: -left[i])
-            seconds = min(longest, max(SHORTEST_ROUND, spent / 12))
-            due = behind[: workers if spread else 1]
-            tasks = {i: (token, plan, progress.runs[i][0], seconds) for i in due}
-            if spread:
-                parallel = joblib.Parallel(workers, batch_size=1, max_nbytes=None, **orphans_die())
-                results = parallel(joblib.delayed(_advance)(*task) for task in tasks.values())
-            else:
-                results = [_advance(*task) for task in tasks.values()]
-            for i, (state, log) in zip(tasks, results, strict=True):
-                progress.runs[i] = state, progress.runs[i][1] + log  # no interrupt can split it
+        while any(left := done.steps_left()):
             yield
+            spent, taken = time.monotonic() - began, work - sum(left)
+            spread |= taken > 0 and spent * sum(left) / taken > SECONDS_WORTH_PROCESSES
+            workers = joblib.effective_n_jobs(n_jobs or -1) if spread else 1  # A cluster may grow.
+            workers = workers if chosen else min(workers, most)
+            behind = sorted((i for i, steps in enumerate(left) if steps), key=lambda i: -left[i])
+            due, seconds = behind[:workers], min(longest, max(SHORTEST_ROUND, spent / 12))
+            tasks = (joblib.delayed(_advance)(token, job, done.runs[i][0], seconds) for i in due)
+            parallel = joblib.Parallel(workers, batch_size=1, max_nbytes=None, **orphans_die())
+            for i, (state, log) in zip(due, parallel(tasks), strict=True):
+                done.runs[i] = state, done.runs[i][1] + log  # no interrupt can split it
     finally:
         _runners.pop(token, None)
+
+
+def _advance(token: str, job: tuple, state: State, seconds: float) -> tuple[State, Log]:
+    with _lock:
+        if token not in _runners:
+            _runners.clear()
+            _runners[token] = Runner(*job)
+        return _runners[token].advance(state, seconds)

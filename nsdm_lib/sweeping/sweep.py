@@ -1,36 +1,31 @@
 """Train one problem at several momenta and step sizes, with every diagnostic."""
 
-import math
 import os
-import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 import xarray as xr
-from tqdm.auto import tqdm
 
 from nsdm_lib.checks import trainable
 from nsdm_lib.curvature.trials import check_derivatives
 from nsdm_lib.diagnostics.log import Log
-from nsdm_lib.geometry.norms import Norm
-from nsdm_lib.isolation import isolated
+from nsdm_lib.geometry import Norm
+from nsdm_lib.isolation import isolated, sandbox
 from nsdm_lib.problem import Problem
 from nsdm_lib.signals import exit_on_sigterm
 from nsdm_lib.store import CheckpointError, claimed, read_dataset, write_dataset
-from nsdm_lib.sweeping import checkpoint
 from nsdm_lib.sweeping.checkpoint import Progress
 from nsdm_lib.sweeping.compiled import CompilationError
 from nsdm_lib.sweeping.identity import identify
 from nsdm_lib.sweeping.objective import Objective
-from nsdm_lib.sweeping.plan import checked_settings, default_arithmetic
+from nsdm_lib.sweeping.plan import Plan, checked_plan, choose_arithmetic
 from nsdm_lib.sweeping.result import as_dataset
 from nsdm_lib.sweeping.run import State
-from nsdm_lib.sweeping.scheduler import rounds
+from nsdm_lib.sweeping.scheduler import train
 
 CHECKPOINT, RESULT = "checkpoint.safetensors", "runs.nc"
 
@@ -76,59 +71,37 @@ def sweep(
         progress: Show a progress bar, unless the environment sets `TQDM_DISABLE`.
 
     Returns:
-        A dataset over `momentum`. Over `step` it holds `loss`, `gradient_norm`, `momentum_norm`
-        and `buffer_ratio`; over (`step`, `lag`), `flip_ratio`; over `probe`, `sharpness`,
-        `sharpness_converged`, `sharpness_lower_bound`, `sharpness_ratio`, `stability_ratio` and
-        any `validation_loss`; over `tau`, `displacement`; and for each run, `final_loss`,
-        `diverged_at` and any `final_validation_loss`.
+        A dataset over `momentum`, with the variables that the manual lists.
     """
     if not isinstance(problem, Problem):
         raise TypeError(f"problem must be a Problem, not a {type(problem).__name__}")
     if not save_every >= 0:
         raise ValueError(f"save_every must be 0 or more seconds, not {save_every!r}")
-    settings = checked_settings(lr, momenta, steps, norm, every, max_lag, taus, seed)
-    arithmetic, device = (
-        default_arithmetic(problem, settings, compiled),
-        trainable(problem.model)[0].device,
-    )
-    with isolated(device, torch.get_num_threads(), torch.get_default_dtype()):
-        objective = Objective(problem)
-        fresh = [(State(*run), Log(settings.max_lag)) for run in settings.runs]
-        done = Progress(identify(problem, objective, norm), settings, arithmetic, fresh)
-        _try_out(objective, probes=settings.every > 0)
-
-    def train(save: Callable[[], None]) -> xr.Dataset:
-        if (compiled is False or (compiled is None and objective.habits)) and any(
-            done.steps_left()
-        ):
-            done.arithmetic = replace(done.arithmetic, compiled=False)
-        try:
-            _train(problem, norm, done, save, save_every, progress)
-        except CompilationError:
-            if compiled:
-                raise
-            done.arithmetic = replace(done.arithmetic, compiled=False)
-            _train(problem, norm, done, save, save_every, progress)
-        runs = as_dataset(done, validated=problem.validation is not None)
-        return runs if np.ndim(lr) else runs.squeeze("lr")
-
-    if out is None:
-        runs = train(lambda: None)
-    else:
-        path, result = (Path(out).expanduser() / name for name in (CHECKPOINT, RESULT))
-        finished = result.exists()  # Then nothing is written, so the folder may be read-only.
-        with nullcontext() if finished else claimed(path.parent), exit_on_sigterm():
-            done = checkpoint.resume(path, done, objective)
-            if finished and any(done.steps_left()):
-                raise CheckpointError(
-                    f"{result} exists, with no checkpoint to say which sweep made it. "
-                    "Move it away, or give another folder as `out`."
-                )
-            runs = train(lambda: checkpoint.write(path, done, objective))
-            if finished:
-                read_dataset(result)  # which checks it
-            else:
-                write_dataset(runs, result)
+    plan = checked_plan(lr, momenta, steps, norm, every, max_lag, taus, seed)
+    choose_arithmetic(plan, problem, compiled)
+    done = _begun(problem, norm, plan)
+    path = None if out is None else Path(out, CHECKPOINT).expanduser()
+    finished = path and path.with_name(RESULT).exists()  # Then nothing is written, or locked.
+    with claimed(path.parent) if path and not finished else nullcontext(), exit_on_sigterm():
+        done = done.resumed(path) if path else done
+        if path and finished and any(done.steps_left()):
+            raise CheckpointError(
+                f"{path.with_name(RESULT)} exists, with no checkpoint to say which sweep made it. "
+                "Move it away, or give another folder as `out`."
+            )
+        while any(done.steps_left()):
+            done.plan.compiled &= compiled is not False
+            try:
+                train(problem, norm, done, path, save_every, progress)
+            except CompilationError:
+                if compiled or not done.plan.compiled:
+                    raise
+                done.plan.compiled = False
+        runs = as_dataset(done) if np.ndim(lr) else as_dataset(done).squeeze("lr")
+        if path and finished:
+            read_dataset(path.with_name(RESULT))  # which checks it
+        elif path:
+            write_dataset(runs, path.with_name(RESULT))
     for state, _ in done.runs:
         if state.diverged:
             run = f"the run with lr={state.lr:g} and momentum={state.momentum:g}"
@@ -136,41 +109,32 @@ def sweep(
     return runs if keep_weights else runs.drop_vars("weights")
 
 
-def _try_out(objective: Objective, probes: bool) -> None:
-    """Fail now on what would otherwise fail in a probe, or after the last step."""
-    copy, note = objective.problem, "This happened on the validation data."
-    try:
-        if copy.validation is not None and not math.isfinite(objective.loss(validation=True)):
-            raise ValueError("the validation loss is infinite or NaN at the start")
-        note = "This happened in a trial of the probes; every=0 takes none."
-        if probes:
-            check_derivatives(copy.model, copy.parts, objective.parameters)
-    except Exception as error:
-        error.add_note(note)
-        raise
-
-
-def _train(
-    problem: Problem,
-    norm: str | Norm,
-    done: Progress,
-    save: Callable[[], None],
-    save_every: float,
-    show: bool,
-) -> None:
-    """Finish every run. Saves at the start, at intervals, and on leaving for any reason."""
-    total, left = len(done.runs) * done.settings.steps, sum(done.steps_left())
-    if not left:
-        return
-    save()  # a folder that cannot be written fails now, not after the work
-    saved = time.monotonic()
-    hide = not show or bool(os.environ.get("TQDM_DISABLE"))  # which tqdm's notebook bar ignores
-    with tqdm(total=total, initial=total - left, unit="step", leave=False, disable=hide) as bar:
+def _begun(problem: Problem, norm: str | Norm, plan: Plan) -> Progress:
+    """No steps yet. Whatever would go wrong later, unseen or after the work, fails here."""
+    with isolated(problem.device):
+        objective = Objective(problem)
+        copy, note = objective.problem, "This happened on the validation data."
+        if not all(value.isfinite().all() for value in objective.first):
+            raise FloatingPointError(
+                "the first loss or gradient is infinite or NaN; check the data"
+            )
+        with sandbox(copy.model, objective.parameters):
+            part = next(copy.parts())
+            leaks = torch.autograd.grad(part, trainable(problem.model), allow_unused=True)
+        if any(leak is not None for leak in leaks):
+            raise ValueError(
+                "a copy of the model is trained, but the criterion or a hook is a function that "
+                "reads the original's parameters. Pass the model in, as in "
+                "`functools.partial(criterion, model=model)`, and it is copied with them."
+            )
         try:
-            for _ in rounds(problem, norm, done, longest=save_every / 2):
-                bar.update(total - sum(done.steps_left()) - bar.n)
-                if time.monotonic() - saved >= save_every:
-                    save()
-                    saved = time.monotonic()
-        finally:
-            save()
+            if copy.validation is not None and not objective.loss(validation=True).isfinite():
+                raise FloatingPointError("the first validation loss is infinite or NaN")
+            note = "This happened in a trial of the probes; every=0 takes none."
+            if plan.every:
+                check_derivatives(copy.model, copy.parts, objective.parameters)
+        except Exception as error:
+            error.add_note(note)
+            raise
+        runs = [(State(lr, beta), Log(plan.max_lag)) for lr in plan.lrs for beta in plan.momenta]
+        return Progress(objective, identify(problem, objective, norm), plan, runs)

@@ -246,10 +246,10 @@ def test_missing_gradient_counts_as_zero_and_new_parameters_restart_the_lags():
 
 def test_a_probe_that_fails_later_warns_once_and_the_run_goes_on():
     model, loss = bowl()
-    optimizer, calls = NSD(model.parameters(), 0.1), iter([True, False, False, True])
-    monitor = Monitor(model, optimizer, lambda: loss() if next(calls) else 1 / 0, every=1)
+    optimizer, steps = NSD(model.parameters(), 0.1), []
+    monitor = Monitor(model, optimizer, lambda: 1 / 0 if len(steps) in (2, 3) else loss(), every=1)
     with pytest.warns(RuntimeWarning, match="ZeroDivisionError") as caught:
-        train(loss, [optimizer], 4)
+        train(loss, [optimizer], 4, lambda: steps.append(None))
     assert len(caught) == 1
     assert_close(monitor.history().sharpness, [3, math.nan, math.nan, 3])
     assert monitor.history().sharpness_converged.values.tolist() == [True, False, False, True]
@@ -258,8 +258,8 @@ def test_a_probe_that_fails_later_warns_once_and_the_run_goes_on():
 def test_a_loss_that_never_worked_raises_before_the_step():
     model, loss = bowl()
     optimizer = NSD(model.parameters(), 0.1)
-    Monitor(model, optimizer, lambda: weights(model))
-    with pytest.raises(ValueError, match="loss must give a real scalar"):
+    monitor = Monitor(model, optimizer, lambda: weights(model))
+    with monitor, pytest.raises(ValueError, match="loss must give a real scalar"):
         train(loss, [optimizer], 1)
     assert loss() == 6.75
 
@@ -328,9 +328,9 @@ def test_memory_is_the_stated_number_of_copies(size, spare):
         tensors = [item for item in gc.get_objects() if type(item) is torch.Tensor]
         return len({tensor.data_ptr() for tensor in tensors if tensor.shape == (size,)})
 
-    Monitor(model, optimizer, loss, every=2, max_lag=3)
-    train(loss, [optimizer], 11)
-    assert 0 <= (copies() - (3 + 2)) * 4 * size <= spare
+    with Monitor(model, optimizer, loss, every=2, max_lag=3):
+        train(loss, [optimizer], 11)
+        assert 0 <= (copies() - (3 + 2)) * 4 * size <= spare
 
 
 @pytest.mark.parametrize(

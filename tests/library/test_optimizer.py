@@ -6,6 +6,7 @@ import io
 import pytest
 import torch
 from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from nsdm_lib import NSD
 
@@ -176,9 +177,9 @@ def test_bad_settings_are_named(settings, message):
 def test_sparse_and_complex_gradients_are_refused():
     embedding = nn.Embedding(5, 2, sparse=True)
     embedding(torch.tensor([1])).sum().backward()
-    with pytest.raises(ValueError, match=r"dense, real.*'weight' is sparse"):
+    with pytest.raises(ValueError, match=r"dense.*'weight' is sparse"):
         NSD(embedding.named_parameters(), 1.0).step()
-    with pytest.raises(ValueError, match=r"dense, real.*is complex"):
+    with pytest.raises(ValueError, match=r"real.*complex"):
         step_of([torch.ones(2, dtype=torch.complex64)], "l2")
 
 
@@ -243,3 +244,99 @@ def test_closure_gives_the_gradient_and_the_loss():
 
     assert NSD([weight], 5.0).step(closure) == 25
     torch.testing.assert_close(weight.detach(), torch.zeros(2))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize(("batches", "clipped"), [(1, False), (1, True), (3, True)])
+def test_autocasts_rounding_takes_no_part_in_a_spectral_step(dtype, batches, clipped):
+    layer = nn.Linear(64, 64, bias=False)
+    optimizer, before = NSD(layer.parameters(), 1.0, norm="spectral"), layer.weight.detach().clone()
+    for x in torch.randn(batches, 4, 64):
+        with torch.autocast("cpu", dtype):
+            (layer(x).float() - torch.randn(4, 64)).square().mean().backward()
+    if clipped:
+        nn.utils.clip_grad_norm_(layer.parameters(), 0.0123)
+    optimizer.step()
+    assert (torch.linalg.svdvals(layer.weight - before) > 0.5).sum() == 4 * batches
+
+
+@pytest.mark.parametrize("values", [torch.logspace(0, -4, 64), 2.0 ** -(torch.arange(64) // 5)])
+@pytest.mark.parametrize("turned", [False, True])
+def test_a_single_precision_gradient_keeps_its_weak_directions(values, turned):
+    left, right = torch.linalg.qr(torch.randn(2, 64, 64)).Q if turned else 2 * [torch.eye(64)]
+    (step,) = step_of([left * values @ right], "spectral")
+    assert torch.linalg.svdvals(step).min() > 0.99
+
+
+def test_each_matrix_of_a_stack_takes_its_own_polar_factor():
+    experts, bias = torch.randn(3, 5, 4), torch.randn(5)
+    left, _, right = torch.linalg.svd(experts, full_matrices=False)
+    torch.testing.assert_close(
+        step_of([experts, bias], "spectral_stack"), [-left @ right, -bias.sign()]
+    )
+
+
+@pytest.mark.parametrize("in_a_group", [False, True])
+def test_nesterov_weight_decay_and_maximize_follow_their_formulas(in_a_group):
+    options = {"nesterov": True, "weight_decay": 0.3, "maximize": True}
+    weight = torch.ones(3, dtype=torch.float64, requires_grad=True)
+    group = {"params": [weight], **(options if in_a_group else {})}
+    optimizer = NSD([group], 0.1, 0.8, **({} if in_a_group else options))
+    theta, m = weight.detach().clone(), 0
+    for weight.grad in torch.randn(5, 3, dtype=torch.float64):
+        optimizer.step()
+        m = 0.8 * m - 0.2 * weight.grad
+        ahead = 0.8 * m - 0.2 * weight.grad
+        theta = 0.97 * theta - 0.1 * ahead / ahead.norm()
+    torch.testing.assert_close(weight.detach(), theta)
+
+
+@pytest.mark.parametrize("setting", [{"dampening": 0.5}, {"betas": (0.9, 0.99)}])
+def test_another_optimizers_setting_is_refused(setting):
+    with pytest.raises(ValueError, match=f"no {next(iter(setting))}"):
+        NSD([{"params": [torch.ones(1)], **setting}], 0.1)
+
+
+def test_steps_below_a_half_precision_weights_last_digit_add_up():
+    weight = torch.ones(100, dtype=torch.bfloat16, requires_grad=True)
+    optimizer, weight.grad = NSD([weight], 1e-3), torch.ones_like(weight)
+    for _ in range(1000):
+        optimizer.step()
+    torch.testing.assert_close(weight, torch.full_like(weight, 0.9), atol=2**-8, rtol=0)
+
+
+def test_what_a_hook_changes_in_a_loaded_state_stays_changed():
+    model, x = network()
+    train(model, x, optimizer := NSD(model.parameters(), 0.1, 0.9), 2)
+
+    def ones(_, saved):
+        states = saved["state"].items()
+        return saved | {
+            "state": {k: {"momentum_buffer": s["momentum_buffer"] * 0 + 1} for k, s in states}
+        }
+
+    optimizer.register_load_state_dict_pre_hook(ones)
+    optimizer.load_state_dict(optimizer.state_dict())
+    assert [(s["momentum_buffer"] == 1).all() for s in optimizer.state.values()] == [True] * 4
+
+
+def test_parameters_on_two_devices_are_refused():
+    with pytest.raises(ValueError, match=r"one device.*cpu.*meta"):
+        step_of([torch.ones(2), torch.ones(2, device="meta")], "l2")
+
+
+def test_a_step_reads_one_number_back_however_many_parameters_it_has():
+    class Reads(TorchDispatchMode):
+        count = 0
+
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            self.count += func is torch.ops.aten._local_scalar_dense.default
+            return func(*args, **(kwargs or {}))
+
+    weights = [torch.zeros(3, requires_grad=True) for _ in range(20)]
+    for weight in weights:
+        weight.grad = torch.ones(3)
+    optimizer = NSD(weights, 0.1, 0.9, "linf")
+    with Reads() as reads:
+        optimizer.step()
+    assert reads.count == 1

@@ -34,6 +34,14 @@ def test_damage_to_tensors_or_their_header_names_the_file(tmp_path):
     write_tensors(path := tmp_path / "state", 2, {"step": 7}, {"weights": torch.arange(9.0)})
     version, header, tensors = read_tensors(path, [2])
     assert (version, header, tensors["weights"].tolist()) == (2, {"step": 7}, list(range(9)))
-    for _ in damaged(path, 400):
+    whole = path.read_bytes()
+    for place, bit in np.ndindex(len(whole), 8):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 1 << bit]) + whole[place + 1 :])
         with pytest.raises(CheckpointError, match=r"state (is damaged|has format)"):
-            read_tensors(path, [0, 2])
+            read_tensors(path, [0, 1, 2])
+
+
+def test_a_stored_file_has_the_usual_permissions(tmp_path):
+    write_tensors(tmp_path / "stored", 1, {}, {})
+    (tmp_path / "plain").touch()
+    assert (tmp_path / "stored").stat().st_mode == (tmp_path / "plain").stat().st_mode

@@ -93,22 +93,25 @@ def wheel(repository, tmp_path_factory):
 
 def test_the_wheel_holds_the_library_its_types_and_the_recordings(root, wheel):
     names = set(zipfile.ZipFile(wheel).namelist())
-    modules = {file.relative_to(root).as_posix() for file in root.glob("nsdm_lib/**/*.py")}
-    results = {f"nsdm_lib/results/{file.name}" for file in root.glob("results/*.nc")}
+    modules = {file.relative_to(root).as_posix() for file in root.glob("nsdm_*/**/*.py")}
+    data = {"nsdm_lib/py.typed", "nsdm_book/py.typed", "nsdm_lib/book.mplstyle"}
+    results = {f"nsdm_book/results/{file.name}" for file in root.glob("results/*.nc")}
     information = {name for name in names if ".dist-info/" in name}
-    assert names - information == {"nsdm_lib/py.typed", NEW, *modules, *results}
+    assert names - information == {*data, NEW, *modules, *results}
     assert any(name.endswith("/LICENSE") for name in information)
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_example_and_the_command_need_no_book(root, repository, wheel, source, tmp_path):
+def test_the_example_needs_no_extra_and_the_command_asks_for_it(
+    root, repository, wheel, source, tmp_path
+):
     programs = environment(tmp_path / "environment", wheel)
     install(programs, wheel if source == "wheel" else f"git+{repository.as_uri()}")
 
     (example,) = re.findall(r"```python\n(.*?)```", (root / "README.md").read_text("utf-8"), re.S)
     where = """
 import importlib.util, nsdm_lib
-assert not any(map(importlib.util.find_spec, ["IPython", "matplotlib", "sphinx", "z3"]))
+assert not any(map(importlib.util.find_spec, ["IPython", "matplotlib", "numba", "scipy", "z3"]))
 print(nsdm_lib.__path__[0])
 """
     output = run(programs / "python", "-c", where + example, cwd=tmp_path)
@@ -116,10 +119,9 @@ print(nsdm_lib.__path__[0])
     assert Path(folder).is_relative_to(tmp_path) and Path(folder, "py.typed").exists()
     assert "This is the edge of stability" in verdict
 
-    run(programs / "nsdm", "record", "flow", "--scale", "live", "--jobs", "1", cwd=tmp_path)
-    recorded = load("flow", "live", tmp_path / "results")
-    assert recorded.attrs["commit"] == f"nsdm-lib {declared(wheel).version}"
-    assert recorded.loss.notnull().all()
+    asked = subprocess.run([programs / "nsdm", "record", "flow"], cwd=tmp_path, capture_output=True)
+    assert asked.returncode == 1 and b'pip install ".[book]"' in asked.stderr
+    assert len(asked.stderr.splitlines()) == 1 and not (tmp_path / "results").exists()
 
 
 def test_every_import_is_a_declared_dependency(root, site, wheel):
@@ -131,21 +133,18 @@ def test_every_import_is_a_declared_dependency(root, site, wheel):
         modules = {name[0] for code in sources for name in imported_names(code, ("nsdm_lib",))}
         return {
             module
-            for module in modules - {"nsdm_lib", *sys.stdlib_module_names}
+            for module in modules - {"nsdm_lib", "nsdm_book", *sys.stdlib_module_names}
             if not allowed & set(map(canonicalize_name, providers.get(module, [])))
         }
 
-    library = {file: file.read_text("utf-8") for file in root.glob("nsdm_lib/**/*.py")}
-    drawing = {*root.glob("nsdm_book/presentation/**/*.py"), root / "nsdm_lib/plot.py"}
-    assert undeclared([library[file] for file in library.keys() - drawing], "") == set()
-
+    library = {file: file.read_text("utf-8") for file in root.glob("nsdm_*/**/*.py")}
     notebooks = [nbformat.read(file, as_version=4) for file in site.glob("_sources/**/*.ipynb")]
     cells = [cell.source for each in notebooks for cell in each.cells if cell.cell_type == "code"]
     code = [*library.values(), *map(TransformerManager().transform_cell, cells)]
     assert cells and undeclared(code, "book") == set()
 
 
-def test_a_downloaded_chapter_runs_in_an_empty_folder(site, wheel, tmp_path):
+def test_a_downloaded_chapter_and_the_command_run_in_an_empty_folder(site, wheel, tmp_path):
     """This one has sliders, a recording and a stored computation."""
     programs = environment(tmp_path / "environment", wheel, "book")
     install(programs, f"{wheel}[book]")
@@ -159,4 +158,9 @@ notebook.cells.append(nbformat.v4.new_code_cell("import nsdm_lib; print(nsdm_lib
 print(nbclient.execute(notebook).cells[-1].outputs[0].text)
 """
     assert run(programs / "python", "-c", execute, cwd=folder).startswith(str(tmp_path))
-    assert list(folder.glob("_build/cache/*.nc"))
+    assert list(folder.glob("_build/cache/*/*.nc"))
+
+    run(programs / "nsdm", "record", "flow", "--scale", "live", "--jobs", "1", cwd=folder)
+    recorded = load("flow", "live", folder / "results")
+    assert recorded.attrs["commit"] == f"nsdm-lib {declared(wheel).version}"
+    assert recorded.loss.notnull().all()

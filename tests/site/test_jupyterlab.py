@@ -1,18 +1,18 @@
-"""A chapter in real JupyterLab, with the settings that `make lab` installs."""
+"""`make lab` itself, in a copy of the checkout, from the front page to a live slider."""
 
 import json
 import os
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
-import sys
 import time
 
 import pytest
 from playwright.sync_api import expect
 
-CHAPTER = "normalised_descent.py"
+CHAPTER = "notebooks/normalised_descent.py"
 PATIENCE = 180_000  # milliseconds
 
 
@@ -28,34 +28,34 @@ def answering(state):
 
 @pytest.fixture
 def lab(root, tmp_path):
-    """The address of a JupyterLab that serves a copy of the chapter from `tmp_path`."""
-    shutil.copy(root / "notebooks" / CHAPTER, tmp_path)
-    shutil.copy(root / "notebooks/jupytext.toml", tmp_path)
+    """The address that `make lab` opens."""
+    for name in "book", "notebooks":
+        shutil.copytree(root / name, tmp_path / name)
+    for name in "Makefile", ".python-version", "pyproject.toml", "requirements.txt", ".uv", ".venv":
+        (tmp_path / name).symlink_to(root / name)
     state, token = tmp_path / ".jupyter", secrets.token_hex()
-    (state / "labconfig").mkdir(parents=True)
-    shutil.copy(root / "book/jupyterlab.json", state / "labconfig/default_setting_overrides.json")
+    state.mkdir()
+    (state / "jupyter_server_config.json").write_text('{"ServerApp": {"ip": "127.0.0.1"}}')
     folders = dict.fromkeys(["JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR"], str(state))
-    server = subprocess.Popen(
-        [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"],
-        cwd=tmp_path,
-        env={**os.environ, **folders, "JUPYTER_TOKEN": token},
-    )
+    env = os.environ | folders | {"JUPYTER_TOKEN": token, "BROWSER": "true", "MAKEFLAGS": ""}
+    server = subprocess.Popen(["make", "lab"], cwd=tmp_path, env=env, process_group=0)
     try:
         deadline = time.monotonic() + PATIENCE / 1000
         while not (url := answering(state)):
             assert server.poll() is None and time.monotonic() < deadline, "it did not start"
             time.sleep(0.2)
-        yield f"{url}lab/tree/{CHAPTER}?token={token}"
+        yield f"{url}?token={token}"
     finally:
-        server.terminate()
+        os.killpg(server.pid, signal.SIGTERM)
         server.wait()
 
 
-def test_a_chapter_runs_with_live_sliders_and_quoted_numbers(tab, lab, root, tmp_path):
+def test_a_link_leads_to_a_chapter_that_runs_with_live_sliders(tab, lab, root, tmp_path):
     tab.goto(lab)
-    tab.get_by_text("| Idle").wait_for()
+    tab.get_by_role("link", name="The three optimisers are one").click()
     sentence = tab.locator("p", has_text="that ratio runs through")
     sentence.wait_for()
+    tab.get_by_text("| Idle").wait_for()
     tab.get_by_role("menuitem", name="Run", exact=True).click()
     tab.get_by_text("Run All Cells", exact=True).click()
 
@@ -71,4 +71,4 @@ def test_a_chapter_runs_with_live_sliders_and_quoted_numbers(tab, lab, root, tmp
     with tab.expect_response(lambda r: r.request.method == "PUT" and "api/contents" in r.url):
         tab.keyboard.press("ControlOrMeta+s")
     saved = (tmp_path / CHAPTER).read_text().replace(" (ipykernel)", "")
-    assert saved == (root / "notebooks" / CHAPTER).read_text()
+    assert saved == (root / CHAPTER).read_text()

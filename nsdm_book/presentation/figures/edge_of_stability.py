@@ -17,6 +17,7 @@ from nsdm_book.presentation.style import (
     beta_colour,
     panels,
 )
+from nsdm_book.subjects.recording import settings
 from nsdm_lib.diagnostics.ratios import square_wave_gain
 from nsdm_lib.diagnostics.summaries import onset
 from nsdm_lib.plot import (
@@ -34,7 +35,7 @@ def one_run(sweeps: Sweeps, lr: float, beta: float) -> Figure:
     """One run's loss and flip ratio, beside the run without momentum."""
     figure, (left, right) = panels(1, 2, sharex=True)
     for momentum in 0, beta:
-        run = sweeps[lr].sel(momentum=momentum, lag=1)
+        run = sweeps[lr].sel(momentum=momentum)
         for axes, values in (left, thinned(run.loss)), (right, thinned(run.flip_ratio)):
             axes.plot(values.step, values, color=beta_colour(momentum), label=f"β = {momentum:g}")
     left.set(yscale="log", ylim=(5e-7, 0.3), ylabel="loss", title="The loss")
@@ -54,13 +55,13 @@ def momentum_axis(axes: Axes, momenta: xr.DataArray) -> np.ndarray:
 
 
 def final_losses(sweeps: Sweeps, late: Mapping[float, xr.DataArray]) -> Figure:
-    """The late mean loss and the last loss against momentum, at each step size."""
+    """The late mean loss and the last loss against momentum, for each step size and copy."""
     figure, axes = panels(height=3.0)
     for (lr, runs), colour in zip(sweeps.items(), (BLUE, ORANGE), strict=True):
         places = momentum_axis(axes, runs.momentum)
-        label = f"η = {lr:g}, {runs.sizes['step']:,} steps"
-        axes.plot(places, late[lr], "o-", color=colour, label=label)
-        axes.plot(places, runs.final_loss, "x", color=colour)
+        first, *_ = axes.plot(places, late[lr].T, "o-", color=colour, linewidth=1.2, markersize=4)
+        first.set_label(f"η = {lr:g}, {settings(runs)['steps']:,} steps")
+        axes.plot(places, runs.final_loss.T, "x", color=colour)
     axes.plot([], [], "x", color=INK, label="the last step alone")
     axes.set(yscale="log", ylabel="late loss")
     axes.legend()
@@ -89,7 +90,7 @@ def displacements(sweeps: Sweeps) -> Figure:
 
 def two_onsets(runs: xr.Dataset, beta: float) -> Figure:
     """One run's two sharpness ratios, each with its onset, over its flip ratio."""
-    run = runs.sel(momentum=beta, lag=1)
+    run = runs.sel(momentum=beta)
     figure, (top, bottom) = panels(2, 1, sharex=True, height=4.4, height_ratios=[3, 2])
     top.axhspan(0.85, 1.15, color=GREY, alpha=0.25, linewidth=0)
     for ratio, colour, label in (
@@ -115,7 +116,13 @@ def overtaking(runs: xr.Dataset) -> Figure:
     draw_curves(right, runs, "stability_ratio")
     for run, style in each_run(runs):
         if np.isfinite(step := onset(run.stability_ratio).item()):
-            left.plot(step, run.loss.sel(step=step), "o", color=style["color"], mec="white")
+            left.plot(
+                step,
+                run.loss.sel(step=step, method="nearest"),
+                "o",
+                color=style["color"],
+                mec="white",
+            )
     for axes in left, right:
         step_axis(axes)
     momentum_legend(figure, left)

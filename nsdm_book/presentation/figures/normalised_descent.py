@@ -22,7 +22,7 @@ from nsdm_book.presentation.style import (
 )
 from nsdm_book.subjects.filtering import moving_average, sine_wave_gain, square_wave, stable_share
 from nsdm_lib.diagnostics.ratios import square_wave_gain
-from nsdm_lib.geometry.ball import Ball
+from nsdm_lib.geometry import Ball
 
 _TURN = np.linspace(0, 2 * np.pi, 121)
 _BALL = {"facecolor": "#eaf1f7", "edgecolor": GREY, "linewidth": 1}

@@ -9,25 +9,24 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from nsdm_book.presentation.style import BLUE, GUIDE, INK, ORANGE, THEORY, beta_colour, panels
-from nsdm_lib.diagnostics.ratios import buffer_ratio
+from nsdm_book.subjects.recording import settings
 from nsdm_lib.diagnostics.summaries import tail
 from nsdm_lib.geometry.polar import polar_factor
-from nsdm_lib.plot import four_panels, thinned
+from nsdm_lib.plot import four_panels
 
 _NORM_COLOURS = (INK, ORANGE, BLUE)  # Euclidean, ℓ∞ and spectral
 
 
-def lag_maps(
-    runs: Mapping[str, xr.Dataset], half_periods: Mapping[str, xr.DataArray], beta: float
-) -> Figure:
+def lag_maps(runs: xr.Dataset) -> Figure:
     """For each optimiser at one β: R over lag and time, and its late mean beside a pure wave's."""
-    figure, rows = panels(len(runs), 2, sharex="col", sharey=True, width_ratios=(1.7, 1))
-    for (over_time, late), (name, sweep) in zip(rows, runs.items(), strict=True):
-        flips, k = sweep.flip_ratio.sel(momentum=beta), half_periods[name].sel(momentum=beta).item()
+    names, beta = runs.optimiser.values, runs.momentum.item()
+    figure, rows = panels(len(names), 2, sharex="col", sharey=True, width_ratios=(1.7, 1))
+    for (over_time, late), name in zip(rows, names, strict=True):
+        flips, k = runs.flip_ratio.sel(optimiser=name), runs.half_period.sel(optimiser=name).item()
         longest = flips.sizes["lag"]
         image = over_time.imshow(
-            thinned(flips).transpose("lag", "step"),
-            extent=(0, flips.sizes["step"], 0.5, longest + 0.5),
+            flips.transpose("lag", "step"),
+            extent=(0, settings(runs)["steps"], 0.5, longest + 0.5),
             origin="lower",
             aspect="auto",
             interpolation="nearest",
@@ -47,11 +46,10 @@ def lag_maps(
     return figure
 
 
-def at_half_period(runs: xr.Dataset, half_period: xr.DataArray) -> Figure:
+def at_half_period(runs: xr.Dataset) -> Figure:
     """The four diagnostic panels, with R and B taken at each run's own half-period."""
-    flips = runs.flip_ratio.sel(lag=half_period, drop=True)
-    buffers = buffer_ratio(runs.momentum, runs.gradient_norm, runs.momentum_norm, half_period)
-    figure = four_panels(runs.assign(flip_ratio=flips, buffer_ratio=buffers))
+    flips = runs.flip_ratio.sel(lag=runs.half_period, drop=True)
+    figure = four_panels(runs.assign(flip_ratio=flips))
     figure.axes[1].set_ylim(0.03, 6)
     figure.axes[2].set(title="Flip ratio at lag $k^*$", ylabel="$R_{t,k^*}$")
     figure.axes[3].set(title="Buffer ratio at lag $k^*$", yscale="linear", ylim=(0, 2.5))

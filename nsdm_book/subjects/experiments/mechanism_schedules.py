@@ -50,7 +50,7 @@ def run(
         for schedule, beta, lr in product(*axes.values()):
             curve = trainer.run(UPDATES[name](trainer.objective, beta), lr, schedule)
             losses.append(block_means(curve)[-1].item())
-            held_out.append(trainer.objective.loss(validation=True))
+            held_out.append(trainer.objective.loss(validation=True).item())
         shape = [len(axis) for axis in axes.values()]
         found = {"loss": losses, "validation_loss": held_out}
         return xr.Dataset({key: (list(axes), np.reshape(found[key], shape)) for key in found}, axes)

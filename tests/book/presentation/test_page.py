@@ -4,7 +4,7 @@ import torch
 from bs4 import BeautifulSoup
 
 from nsdm_book.presentation import page
-from nsdm_book.presentation.markup import inline_html, number_text, spread
+from nsdm_book.presentation.markup import inline_html, number_text, span, spread
 from nsdm_book.presentation.style import panels
 
 MARKUP = '"><script>alert(1)</script>'
@@ -86,3 +86,7 @@ def test_a_quoted_number_can_be_asked_for_again():
     assert "not computed" in page.quote("test-zero").data
     page.quote("test-zero", 0, ".1f")
     assert page.quote("test-zero").data == "0.0"
+
+
+def test_a_span_is_one_number_where_its_ends_look_alike():
+    assert [span(values, ".0f") for values in ([3.1, 2, 2.5], [7.1, 6.9])] == ["2 to 3", "7"]

@@ -140,3 +140,26 @@ def test_bad_requests_name_their_cause(folder, tmp_path):
         cifar10("test", 1, tmp_path / "nowhere")
     with pytest.raises(FileNotFoundError, match="binary version"):
         cifar10("test", 1, tmp_path)
+
+
+def test_no_flipped_bit_of_an_archive_changes_a_pixel(archive):
+    whole, images = archive.read_bytes(), cifar10("train", 5, archive)[0]
+    refused = 0
+    for place in range(0, len(whole), 7):
+        archive.write_bytes(whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :])
+        try:  # A few bytes, such as the date, mean nothing.
+            np.testing.assert_array_equal(cifar10("train", 5, archive)[0], images)
+        except ValueError as error:
+            refused += archive.name in str(error)
+    assert refused > 0.9 * len(whole) / 7
+
+
+def test_a_file_cut_at_a_record_is_not_filled_up_from_the_next(folder):
+    (folder / "data_batch_1.bin").write_bytes(record(3))
+    with pytest.raises(ValueError, match=r"data_batch_1\.bin .*truncated"):
+        cifar10("train", 2, folder)
+
+
+def test_a_folder_may_hold_the_archive_unextracted(archive, tmp_path):
+    archive.rename(tmp_path / "cifar-10-binary.tar.gz")
+    assert cifar10("test", 2, tmp_path)[1].tolist() == [2, 7]

@@ -215,3 +215,32 @@ def test_a_recording_does_not_outlive_the_code_that_made_it(toy, tmp_path):
 
 def test_the_results_stay_small():
     assert 0 < sum(path.stat().st_size for path in RESULTS.glob("*.nc")) < 10e6
+
+
+def test_a_tilde_is_the_home_folder(toy, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    main(["record", "toy", "--out=~/res"])
+    assert [path.name for path in tmp_path.iterdir()] == ["res"]
+    assert load("toy", folder="~/res").sizes["n"] == 4
+
+
+def test_loading_without_a_folder_says_which_file_it_read(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    load("flow")
+    shutil.copytree(RESULTS, "results")
+    load("flow")
+    said = capsys.readouterr().out.splitlines()
+    assert said == [
+        "Reading the book's own flow-book.nc",
+        f"Reading {Path('results/flow-book.nc')}",
+    ]
+
+
+def test_a_flipped_bit_in_a_part_names_it(unfinished):
+    part = unfinished / "work/1.nc"
+    content = bytearray(part.read_bytes())
+    content[-50] ^= 1
+    part.write_bytes(content)
+    with pytest.raises(ValueError, match=r"1\.nc is damaged"):
+        record("toy", out=unfinished.parent)

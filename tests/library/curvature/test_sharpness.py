@@ -10,8 +10,7 @@ from scipy.linalg import hadamard
 from torch import nn
 
 from nsdm_lib import NSD, sharpness, teacher_student
-from nsdm_lib.geometry.ball import Ball
-from nsdm_lib.geometry.blocks import flatten, unflatten
+from nsdm_lib.geometry import Ball, flatten, unflatten
 
 
 def quadratic(hessian, shape=None):

@@ -75,3 +75,15 @@ def test_a_swing_sets_in_where_it_lasts_and_not_at_a_spike():
     flips[:, 30:35] = flips[0, 120:] = 1
     swing = xr.DataArray(flips, {"momentum": [0, 0.9], "step": range(200)})
     np.testing.assert_array_equal(swing_onset(swing), [120, np.nan])
+
+
+def test_nothing_reverses_in_a_stable_run_and_misuse_is_named():
+    runs = sweep(valley(1.0, 0.5), 1.0, [0, 0.5], 100, every=50, progress=False)
+    assert half_period(runs).isnull().all()
+    for misuse, cause in [
+        (lambda: onset(runs), "one ratio"),
+        (lambda: half_period(runs.flip_ratio), "whole result"),
+        (lambda: tail(runs.final_loss), "over `step` or `probe`"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=cause):
+            misuse()

@@ -9,7 +9,7 @@ import xarray as xr
 from torch import nn
 
 from nsdm_book.subjects.valley import attractor, orbit, stability_threshold
-from nsdm_lib import NSD, Monitor, verdict
+from nsdm_lib import NSD, Monitor, sweep, teacher_student, verdict
 
 
 def history(gradients, beta=0.0):
@@ -80,7 +80,7 @@ def test_only_probes_can_confirm_the_edge():
         return NSD(parameters, 4.0)
 
     assert "edge" not in str(watched(normgd, [valley], 60))
-    another = watched(normgd, [valley], 60, probe=lambda theta: valley(theta) + theta[0])
+    another = watched(normgd, [valley], 60, probe=lambda theta: valley(theta) + theta[0] / 5)
     assert str(another).endswith("The stability ratio is 1.00.")
     text = str(watched(normgd, [valley], 60, probe=valley))
     assert text.startswith("Oscillating since step 0 with half-period 1")
@@ -135,3 +135,48 @@ def test_runs_that_cannot_be_judged():
     assert verdict(run.head(step=10)).state == verdict(run.head(lag=1)).state == "undecided"
     with pytest.raises(ValueError, match="one run of a sweep"):
         verdict(run.expand_dims("momentum"))
+
+
+def test_a_gradient_that_explodes_has_diverged_long_before_it_overflows():
+    assert (
+        watched(lambda p: torch.optim.SGD(p, 2.2), [lambda x: x @ x / 2], 100).state == "diverged"
+    )
+
+
+def test_a_slice_is_judged_by_its_own_steps_and_probes():
+    model = nn.ParameterList([torch.tensor([1e-9, 0.0], dtype=torch.float64)])
+    optimizer = NSD(model.parameters(), 2.4)
+    with Monitor(model, optimizer, lambda: valley(model[0]), every=100) as monitor:
+        for _ in range(300):
+            optimizer.zero_grad()
+            valley(model[0]).backward()
+            optimizer.step()
+    run = monitor.history()
+    assert 40 < verdict(run).since == verdict(run.sel(step=slice(30, None))).since
+    assert "edge" in verdict(run.sel(step=slice(100, None))).text
+    between = verdict(run.sel(step=slice(110, 190)))
+    assert between.since == 110 and "edge" not in between.text and "ratio is" not in between.text
+    with pytest.raises(ValueError, match="consecutive"):
+        verdict(run.thin(step=2))
+    with pytest.raises(ValueError, match=r"monitor\.history\(\)"):
+        verdict(monitor)
+
+
+def test_two_batches_in_turn_without_probes_are_not_confirmed():
+    losses = [lambda x, c=c: (x - c) @ (x - c) / 2 for c in (1, -1)]
+    assert "Nothing confirms" in watched(lambda p: NSD(p, 1e-4), losses, 100, (0.0, 0.0)).text
+
+
+def test_a_sweep_knows_whether_it_drew_anything_random():
+    problem = teacher_student(32, widths=(4, 8, 1), activation="relu")
+    run = sweep(problem, 0.05, [0.5], 400, "linf", every=0).sel(momentum=0.5)
+    assert run.full_batch and verdict(run).state != "noisy"
+    problem.model.insert(2, nn.Dropout())
+    run = sweep(problem, 1e-3, [0.5], 400, every=0).sel(momentum=0.5)
+    assert not run.full_batch and verdict(run).state == "noisy"
+
+
+def test_more_lags_than_steps_do_no_harm():
+    problem = teacher_student(32, widths=(4, 8, 1))
+    few, many = (sweep(problem, 0.3, [0], 50, max_lag=n, every=0).sel(momentum=0) for n in (8, 64))
+    assert verdict(many).state == verdict(few).state

@@ -1,8 +1,10 @@
 """A user's own norm, through every interface, against closed forms."""
 
 import io
+import sys
 from dataclasses import dataclass
 
+import cloudpickle
 import joblib
 import numpy as np
 import pytest
@@ -31,7 +33,7 @@ class LayerWise:
         return [-r * b / b.norm() for b, r in zip(v, self.radii, strict=True)]
 
 
-LayerWise.__module__ = "__main__"  # as in a notebook, so that workers get it by value
+cloudpickle.register_pickle_by_value(sys.modules[__name__])  # Workers cannot import a test.
 
 
 def problem():

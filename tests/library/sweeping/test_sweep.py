@@ -14,8 +14,7 @@ import xarray as xr
 from torch import nn
 
 from nsdm_lib import NSD, Problem, sweep, teacher_student
-from nsdm_lib.geometry.blocks import flatten
-from nsdm_lib.geometry.product import ProductNorm
+from nsdm_lib.geometry import Ball, flatten
 from nsdm_lib.sweeping import compiled, plan
 from nsdm_lib.sweeping.run import Runner, State
 
@@ -53,7 +52,7 @@ def test_every_variable_is_what_a_plain_loop_gives(norm, compiled):
         runs = sweep(problem, lr, [0, beta], steps, norm, 70, 3, **options)
     run = runs.sel(momentum=beta)
     model, losses, thetas, gs, ms = plain_loop(problem, lr, beta, steps, norm)
-    dual = ProductNorm(gs[0], norm).dual
+    dual = Ball(gs[0], norm).product.dual
     g, m = np.array([dual(v) for v in gs]), np.array([dual(v) for v in ms])
     flips = np.full((steps, 3), np.nan)
     for t in range(steps):
@@ -143,7 +142,7 @@ def test_a_criterion_that_chunks_would_change_is_refused(criterion):
 def test_batch_statistics_are_not_chunked():
     problem = small(nn.BatchNorm1d(4), chunk_size=4)
     for use in problem.loss, lambda: sweep(problem, 0.01, [0], 5):
-        with pytest.raises(ValueError, match="layer '1' normalises over the batch"):
+        with pytest.raises(ValueError, match="depends on the others"):
             use()
 
 
@@ -206,8 +205,8 @@ def test_one_diverging_momentum_does_not_lose_the_others(compiled, every):
 
 
 def test_a_runs_state_does_not_grow_with_its_steps():
-    settings = plan.checked_settings(0.01, [0.5], 500, "l2", 100, 8, None, 0)
-    runner = Runner(small(), "l2", settings, plan.Arithmetic(False, 1, 64))
+    settings = plan.checked_plan(0.01, [0.5], 500, "l2", 100, 8, None, 0)
+    runner = Runner(small(), "l2", replace(settings, block=64), torch.float32)
     state, sizes = State(0.01, 0.5), []
     while state.step < 400:
         state, _ = runner.advance(state, seconds=0)
@@ -231,8 +230,8 @@ def test_compiled_code_gives_the_same_run_with_frozen_layers_and_uneven_chunks()
 
 @needs_compiler
 def test_pausing_a_compiled_run_changes_nothing():
-    settings = plan.checked_settings(0.003, [0.7], 140, "l2", 70, 3, [1, 2, 75], 0)
-    runner = Runner(small(), "l2", settings, plan.Arithmetic(True, 1, 64))
+    settings = plan.checked_plan(0.003, [0.7], 140, "l2", 70, 3, [1, 2, 75], 0)
+    runner = Runner(small(), "l2", replace(settings, compiled=True, block=64), torch.float32)
     whole, paused = runner.advance(State(0.003, 0.7), seconds=1e9)[0], State(0.003, 0.7)
     while paused.step < 140:
         paused, _ = runner.advance(paused, seconds=0)

@@ -1,6 +1,5 @@
 """A sweep survives kills, full disks and lost workers, and never takes a wrong folder."""
 
-import errno
 import os
 import subprocess
 import sys
@@ -17,7 +16,7 @@ from distributed import Client, LocalCluster
 from safetensors.torch import save_file
 from torch import nn
 
-from nsdm_lib import CheckpointError, Problem, sweep
+from nsdm_lib import CheckpointError, Problem, store, sweep
 from nsdm_lib.store import claimed
 from nsdm_lib.sweeping import checkpoint, scheduler
 from nsdm_lib.sweeping.sweep import CHECKPOINT
@@ -42,7 +41,7 @@ def unbroken():
 
 def steps_stored(out):
     path = out / CHECKPOINT
-    return sum(state.step for state, _ in checkpoint.read(path).runs) if path.exists() else 0
+    return sum(state.step for state, _ in checkpoint.read(path)[1]) if path.exists() else 0
 
 
 def wait_for(condition):
@@ -70,17 +69,19 @@ def test_a_killed_sweep_resumes_to_the_very_same_numbers(tmp_path, unbroken):
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch, unbroken):
-    write, calls = Path.write_bytes, []
+    resource = pytest.importorskip("resource")
+    write, calls, limits = store.save_file, [], resource.getrlimit(resource.RLIMIT_FSIZE)
 
-    def filling(path, data):
-        calls.append(path)
-        if len(calls) <= 4:
-            return write(path, data)
-        write(path, data[:100])
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    def filling(*arguments):
+        calls.append(None)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]) if len(calls) > 4 else limits)
+        try:
+            write(*arguments)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(Path, "write_bytes", filling)
+    with monkeypatch.context() as patch, pytest.raises(OSError, match=r"checkpoint.*too large"):
+        patch.setattr(store, "save_file", filling)
         sweep(make_problem(), **SETTINGS, out=tmp_path, save_every=0)
     assert steps_stored(tmp_path) == 3 * 64 and not list(tmp_path.glob("*.draft"))
     xr.testing.assert_equal(sweep(make_problem(), **SETTINGS, out=tmp_path), unbroken)
