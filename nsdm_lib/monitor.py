@@ -4,6 +4,7 @@ import math
 import warnings
 import weakref
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
@@ -12,7 +13,6 @@ import torch
 import xarray as xr
 from torch import Tensor, nn
 from torch.optim import Optimizer
-from torch.utils.hooks import RemovableHandle
 
 from nsdm_lib import ranks, watching
 from nsdm_lib.checks import MOST_LAGS, check_count, check_loss_function, check_parameters
@@ -99,12 +99,11 @@ class Monitor:
         self._has_probed, self._has_warned, self._broken_rounds = False, False, 0
         self._ranks = ranks.Ranks(f"every {every}") if loss and ranks.several() else None
         self._fitting_recorder()
-        hooks: list[RemovableHandle] = []
-        self._hooks = hooks
+        self._hooks = hooks = ExitStack()
         for each in self._optimizers:
-            hooks.append(each.register_step_pre_hook(_hook(self._before)))
-            hooks.append(each.register_step_post_hook(_hook(self._after)))
-        self._unhook = weakref.finalize(self, lambda: [hook.remove() for hook in hooks])
+            hooks.enter_context(each.register_step_pre_hook(_hook(self._before)))
+            hooks.enter_context(each.register_step_post_hook(_hook(self._after)))
+        weakref.finalize(self, hooks.close)
 
     def history(self) -> xr.Dataset:
         """All that was recorded, as a new dataset with the names of one run of `sweep`.
@@ -135,7 +134,7 @@ class Monitor:
 
     def detach(self) -> None:
         """Stop watching, and free the stored gradients. The history stays."""
-        self._unhook()
+        self._hooks.close()
         if self._ranks is not None:
             self._ranks.leave()
         self._measured()
@@ -187,7 +186,8 @@ class Monitor:
                 )
             if not broken:
                 return step
-        if self._first_used and self._first_used.added_to and not self._first_used.cleared:
+        first, self._first_used = self._first_used, None
+        if first is not None and first.carried_over():
             raise ValueError("this step's gradient includes the last one's; call zero_grad")
         self._step = None if recorder is None else _Step(recorder, loss)
         return self._step
@@ -234,10 +234,7 @@ class Monitor:
             step.recorder.add(step.loss, lr, momentum, buffer, probe)
         if step.recorder.index == 1:  # A loop that forgets zero_grad shows it in its second step.
             self._first_used = watching.UsedGradient(optimizer)
-            self._hooks.append(self._first_used.watch())
-        elif self._first_used is not None:
-            self._hooks.pop().remove()
-            self._first_used = None
+            self._hooks.push(self._first_used.watch())
 
     def _rates(self) -> tuple[float, float, float]:
         """The step's lr; its momentum if Eq. 1 holds; and its lr if that is also in our norm."""

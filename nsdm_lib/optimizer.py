@@ -126,7 +126,8 @@ class NSD(torch.optim.Optimizer):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Restore a copy of the state. A norm of your own must have been given again."""
-        norms, kept = [], {}
+        norms: list[str | Norm] = []
+        kept: dict[Tensor, dict[str, Tensor]] = {}
 
         def hold_back(_: object, saved: dict[str, Any]) -> dict[str, Any]:
             """After the user's hooks, take out what PyTorch would copy or round."""

@@ -92,7 +92,7 @@ class Problem:
     def compact(self) -> "Problem":
         """The same, with data that are no slices of larger tensors, which would be sent whole."""
         data = self.inputs, self.targets, *(self.validation or ())
-        own = [d.clone() if d.untyped_storage().nbytes() > 2 * d.nbytes else d for d in data]
+        own: Any = [d.clone() if d.untyped_storage().nbytes() > d.nbytes else d for d in data]
         return replace(self, inputs=own[0], targets=own[1], validation=tuple(own[2:]) or None)
 
     def _nearby(self) -> AbstractContextManager[None]:
@@ -106,7 +106,7 @@ class Problem:
             return
         inputs = self.inputs[: max(2, self.chunk_size or 0)].to(self.device)
         with self._nearby():
-            if mixes_examples(self._outputs, inputs):
+            if mixes_examples(self.model, self._outputs, inputs):
                 raise ValueError(
                     "chunk_size would change the loss: the output for one example depends on the "
                     "others, as under BatchNorm in training mode. Leave chunk_size out."

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterable
 from datetime import timedelta
+from typing import Any
 
 import torch.distributed as dist
 from torch import Tensor, nn
@@ -51,13 +52,13 @@ class Ranks:
     def __init__(self, kind: str) -> None:
         self._store = dist.PrefixStore("nsdm", dist.distributed_c10d._get_default_store())
         self._rank, self._size, self._kind = dist.get_rank(), dist.get_world_size(), kind
-        self._group: dist.ProcessGroupGloo | None = None
+        self._group: Any = None
         self._store.set(f"{self._rank}", kind)
 
     def meet(self, gradient: Tensor) -> None:
         """Look for the others, once. They train one model if they all have this `gradient`."""
         keys, kind = [f"{rank}" for rank in range(self._size)], self._kind.encode()
-        if self._store.check(keys) and set(self._store.multi_get(keys)) == {kind}:
+        if kind and self._store.check(keys) and set(self._store.multi_get(keys)) == {kind}:
             meeting = self._store.add(f"meetings of {self._rank}", 1)
             store = dist.PrefixStore(f"group {meeting}", self._store)
             self._group = dist.ProcessGroupGloo(store, self._rank, self._size, PATIENCE)
@@ -67,8 +68,9 @@ class Ranks:
 
     def leave(self) -> None:
         """Stop offering to meet."""
-        if dist.is_initialized():
+        if self._kind and dist.is_initialized():
             self._store.set(f"{self._rank}", "")
+        self._kind = ""
 
     def mean(self, tensor: Tensor) -> Tensor:
         """Every rank must ask at the same point."""

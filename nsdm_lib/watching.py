@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from typing import Any
 
 import torch
@@ -50,7 +51,7 @@ class UsedGradient:
         self._parameter = next(moved, nn.Parameter())
         self._gradient = self._parameter.grad
         self._version = getattr(self._gradient, "_version", None)
-        self.added_to, self.cleared = False, False
+        self._hooks, self._seen = ExitStack(), set[str]()
 
     @property
     def replaced(self) -> bool:
@@ -59,16 +60,23 @@ class UsedGradient:
         same = now is self._gradient and getattr(now, "_version", None) == self._version
         return now is not None and not same and bool(now.to_dense().any())
 
-    def watch(self) -> Any:
-        """Note whether backward passes find it `cleared`, or are `added_to` it. Gives the hook."""
+    def watch(self) -> ExitStack:
+        """Look at it before and after each backward pass, until the result is closed."""
 
         @unserializable_hook
-        def look(_: Tensor) -> None:
+        def before(_: Tensor) -> None:
             now = self._parameter.grad
-            self.cleared |= now is None or not now.to_dense().any()
-            self.added_to |= now is self._gradient
+            self._seen.add("cleared" if now is None or not now.to_dense().any() else "held")
 
-        return self._parameter.register_hook(look)
+        added = self._parameter.register_post_accumulate_grad_hook
+        self._hooks.enter_context(self._parameter.register_hook(before))
+        self._hooks.enter_context(added(unserializable_hook(lambda _: self._seen.add("added"))))
+        return self._hooks
+
+    def carried_over(self) -> bool:
+        """Stop watching, and say whether backward passes only ever added to it."""
+        self._hooks.close()
+        return self._seen == {"held", "added"} and self._parameter.grad is self._gradient
 
 
 def after_first_call(closure: Callable[..., Any], then: Callable[[Any], None]) -> Any:

@@ -65,7 +65,7 @@ def _checked(part: Any) -> Tensor:
             if node.name() == "CheckpointFunctionBackward":
                 raise no_second_derivative("reentrant checkpointing; pass use_reentrant=False")
             if isinstance(node, BackwardCFunction):
-                node.register_hook(_graph_guard(node.name()))
+                node.register_hook(_graph_guard(type(node).__name__))
     return part
 
 

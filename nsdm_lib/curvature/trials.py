@@ -3,6 +3,7 @@
 They are made near the present weights, since a layer of zeros or a kink can hide a fault.
 """
 
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -77,7 +78,8 @@ def _loss_and_gradient(
     with sandbox(model, parameters, shift), ExitStack() as hooks, Evaluation() as evaluation:
         for module in model.modules() if in_parts else ():
             if module._buffers and not module._modules:
-                hooks.enter_context(module.register_forward_pre_hook(_refuse_batch_statistics))
+                hook = module.register_forward_pre_hook(_refuse_batch_statistics, with_kwargs=True)
+                hooks.enter_context(hook)
         weights = flatten(parameters).detach()
         for part in evaluation.parts(hessian.loss):
             loss += part.item()
@@ -89,22 +91,23 @@ def _loss_and_gradient(
     return loss, gradient
 
 
-def _refuse_batch_statistics(module: nn.Module, inputs: tuple[Any, ...]) -> None:
-    if inputs and isinstance(inputs[0], Tensor) and mixes_examples(module.forward, inputs[0]):
+def _refuse_batch_statistics(module: nn.Module, args: tuple, kwargs: dict[str, Any]) -> None:
+    if args and mixes_examples(module, lambda x: module.forward(x, *args[1:], **kwargs), args[0]):
         raise ValueError(
             f"loss comes in parts, and {type(module).__name__} treats each part as a batch of its "
             "own, so they do not add up to one batch's loss. If that is meant, return their sum."
         )
 
 
-@torch.no_grad()
-def mixes_examples(forward: Any, inputs: Tensor) -> bool:
-    """Whether the first example's output depends on the other examples. Call it in a sandbox."""
-    if not inputs.ndim or len(inputs) < 2:
+def mixes_examples(module: nn.Module, forward: Callable[[Tensor], Any], inputs: Any) -> bool:
+    """Whether the output for the first example depends on the other examples."""
+    if not (isinstance(inputs, Tensor) and inputs.ndim and len(inputs) > 1):
         return False
-    twins, outputs = inputs.clone(), []
-    twins[len(inputs) // 2 :] = inputs[0]
-    for batch in inputs.clone(), twins:
-        with sandbox(nn.Module(), [batch]):  # for the same dropout
-            outputs.append(forward(batch)[0])
-    return not torch.allclose(*outputs, rtol=1e-3, atol=1e-4 * outputs[0].abs().max().item())
+    twins, outputs = inputs.detach().clone(), []
+    twins[len(inputs) // 2 :] = twins[0]
+    for batch in inputs.detach(), twins:
+        with sandbox(module, [batch]), torch.no_grad():
+            if not isinstance(output := forward(batch), Tensor) or not output.ndim:
+                return False
+            outputs.append(output[0].float().nan_to_num(0, 0, 0))
+    return bool((outputs[0] - outputs[1]).abs().max() > 1e-3 * outputs[0].abs().max())

@@ -40,13 +40,13 @@ class Progress:
 
     def write(self, path: Path) -> None:
         """Replace the checkpoint."""
-        tensors = {}
+        tensors: dict[str, Tensor] = {}
         for index, (state, log) in enumerate(self.runs):
             tensors |= {f"{index}/state/{name}": tensor for name, tensor in state.tensors.items()}
             tensors[f"{index}/log/steps"] = torch.from_numpy(log.rows(0, len(log)))
             tensors[f"{index}/log/probes"] = torch.tensor(log.probes, dtype=torch.float64)
         header = {"identity": vars(self.identity), "plan": vars(self.plan)}
-        scalars = [vars(state) | {"tensors": {}} for state, _ in self.runs]
+        scalars: list[dict] = [vars(state) | {"tensors": {}} for state, _ in self.runs]
         write_tensors(path, FORMAT, header | {"runs": scalars, "witness": self._witness()}, tensors)
 
     def resumed(self, path: Path) -> "Progress":
@@ -78,7 +78,7 @@ class Progress:
             return math.nan
         state, _ = min(sound, key=lambda run: run[1].rows(run[0].step - 1, run[0].step)[0, 0])
         with isolated(self.objective.weights.device):
-            self.objective.load(self.objective.state() | state.tensors)
+            self.objective.load(state.tensors, state.numbers)
             return self.objective.loss(evaluating=self.identity.random).item()
 
 

@@ -34,45 +34,46 @@ class Objective:
         self._whole = nn.ModuleDict({"model": model})
         if isinstance(criterion, nn.Module):
             self._whole["criterion"] = criterion
-        #: Each plain number that a module holds. A forward pass may move it, as it may a buffer.
-        self.numbers = {
-            f"{prefix}.{name}": (module, name)
+        self._try_out()
+
+    def tensors(self) -> dict[str, Tensor]:
+        """The weights and the buffers themselves."""
+        return {"weights": self.weights, **dict(self._whole.named_buffers())}
+
+    def state(self) -> tuple[dict[str, Tensor], dict[str, float]]:
+        """Copies of all that a run may change: those, and each plain number that a module holds."""
+        numbers = {
+            f"{prefix}.{name}": value
             for prefix, module in self._whole.named_modules()
             for name, value in vars(module).items()
             if type(value) in (bool, int, float) and name != "training"
         }
-        self._try_out()
+        return {name: tensor.clone() for name, tensor in self.tensors().items()}, numbers
 
-    def state(self) -> dict[str, Tensor]:
-        """A copy of all that a run changes in the model."""
-        numbers = [float(getattr(*place)) for place in self.numbers.values()]
-        tensors = {"weights": self.weights, **dict(self._whole.named_buffers())}
-        copies = {name: tensor.clone() for name, tensor in tensors.items()}
-        return copies | {"numbers": torch.tensor(numbers, dtype=torch.float64)}
-
-    def load(self, state: dict[str, Tensor]) -> None:
+    def load(self, tensors: dict[str, Tensor], numbers: dict[str, float]) -> None:
         """Put the model into that state."""
-        for name, tensor in {"weights": self.weights, **dict(self._whole.named_buffers())}.items():
-            if name not in state or state[name].shape != tensor.shape:
+        for name, tensor in self.tensors().items():
+            if name not in tensors or tensors[name].shape != tensor.shape:
                 raise ValueError(f"a sweep needs buffers of fixed shape, but {name} has changed")
-            tensor.copy_(state[name])
-        if len(state["numbers"]) != len(self.numbers):
-            raise ValueError("the model's layers no longer hold the same numbers as attributes")
-        for place, number in zip(self.numbers.values(), state["numbers"].tolist(), strict=True):
-            if (now := getattr(*place)) != number:
-                setattr(*place, type(now)(number) if number.is_integer() else number)
+            tensor.copy_(tensors[name])
+        for path, number in numbers.items():
+            prefix, _, name = path.rpartition(".")
+            vars(self._whole.get_submodule(prefix))[name] = number
 
     def _try_out(self) -> None:
-        """Find the `first` loss and gradient, and whether the loss is `random` or `stateful`."""
-        start, device, found = self.state(), self.weights.device, []
+        """Find the `start`, the `first` loss and gradient, and whether `random` or `stateful`."""
+        device, found = self.weights.device, []
+        self.start = self.state()
         for _ in range(2):
             with isolated(device):
                 before = _hashed(random_state(device))
                 found.append(self.loss_and_gradient())
-                self.random, after = _hashed(random_state(device)) != before, self.state()
-                self.load(start)
+                self.random = _hashed(random_state(device)) != before
+                tensors, numbers = self.state()
+                self.load(*self.start)
         self.first, (again, _) = found
-        self.stateful = not all(torch.allclose(after[n], start[n], 0, 0, True) for n in start)
+        same = all(torch.equal(tensors[name], tensor) for name, tensor in self.start[0].items())
+        self.stateful = not same or numbers != self.start[1]
         if abs(again - self.first[0]) > 1e-6 * abs(again):
             raise ValueError(
                 "the model or the criterion keeps state that the runs would share. Keep it in a "

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,7 @@ def choose_arithmetic(plan: Plan, problem: Problem, compiled: bool | None) -> No
 
 
 def _distinct(name: str, given: Any, check: Callable[[Any], Any]) -> list[Any]:
-    check_count(f"the length of {name}", len(given) if np.iterable(given) else 1, most=MOST_VALUES)
+    check_count(f"the length of {name}", length_hint(given, 1), most=MOST_VALUES)
     values = [check(value) for value in np.atleast_1d(given).tolist()]
     if len(set(values)) < len(values):
         raise ValueError(f"{name} must hold no value twice, not {given!r}")

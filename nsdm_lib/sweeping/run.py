@@ -21,8 +21,9 @@ from nsdm_lib.sweeping.plan import Plan
 class State:
     """All that a run needs to go on. Its size does not depend on the number of steps taken.
 
-    `tensors` is empty before the first step. After it, it holds the objective's state and the sums
+    `tensors` is empty before the first step. Then it holds the weights, the buffers and the sums
     `displacement`, with what `Runner` needs while the run is unfinished, or else the final losses.
+    `numbers` are those that the modules hold as attributes.
     """
 
     lr: float
@@ -31,6 +32,7 @@ class State:
     diverged: bool = False
     cpu_seconds: float = 0.0
     tensors: dict[str, Tensor] = field(default_factory=dict)
+    numbers: dict[str, float] = field(default_factory=dict)
 
     def steps_left(self, plan: Plan) -> int:
         """0 once the run is over."""
@@ -44,7 +46,7 @@ class Runner:
         self.plan, self._setting = plan, (problem.device, plan.threads, dtype)
         with isolated(*self._setting):
             self.objective = objective = Objective(problem)
-            self._start, precisions = objective.state(), Precisions()
+            self._start, precisions = dict(objective.start[0]), Precisions()
             gradients = unflatten(objective.first[1], objective.parameters)
             for parameter, gradient in zip(objective.parameters, gradients, strict=True):
                 precisions.note(parameter, gradient)
@@ -71,12 +73,13 @@ class Runner:
                 for name, first in (self._start | self._unfinished).items()
             }
             state = replace(state, tensors=tensors)
-            objective.load(tensors)
+            objective.load(tensors, objective.start[1] | state.numbers)
             recorder = Recorder(self.ball, log, tensors["past_gradients"], state.step)
             path = Trail(tensors["past_weights"])
             while state.steps_left(self.plan) and (not log or time.monotonic() < deadline):
                 self._train_block(state, recorder, path)
-            tensors |= objective.state()
+            model, state.numbers = objective.state()
+            tensors |= model
             if state.step == self.plan.steps:
                 tensors["final_loss"] = objective.loss()
                 tensors["final_validation_loss"] = objective.loss(validation=True)

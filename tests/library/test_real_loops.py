@@ -121,6 +121,18 @@ def test_every_way_to_clear_accumulated_gradients_is_accepted(model, loss, clear
     assert monitor.latest["step"] == 2 and not any(p._backward_hooks for p in model.parameters())
 
 
+def test_a_loop_may_write_its_gradients_by_hand(model, loss):
+    monitor = Monitor(model, optimizer := NSD(model.parameters(), 0.1))
+    loss().backward()
+    for _ in range(3):
+        for p, g in zip(
+            model.parameters(), torch.autograd.grad(loss(), [*model.parameters()]), strict=True
+        ):
+            p.grad.copy_(g)
+        optimizer.step()
+    assert monitor.latest["step"] == 2
+
+
 def test_a_monitor_that_is_replaced_is_freed_and_stops_probing(model, loss):
     optimizer, calls = NSD(model.parameters(), 0.1), []
     monitor = Monitor(model, optimizer, lambda: calls.append(None) or loss(), every=1)

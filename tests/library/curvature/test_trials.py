@@ -146,6 +146,23 @@ def test_parts_through_batch_statistics_are_refused_and_their_sum_is_not(running
     assert found.value == pytest.approx(dense(model, sum(parts())), rel=1e-4)
 
 
+def test_parts_may_pass_through_other_layers_with_buffers():
+    class Shift(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("calls", torch.zeros(()))
+
+        def forward(self, x, by, *, times):
+            return (x + by + self.calls.add_(1e-2)) * times
+
+    model, x, _ = network()
+    whole = nn.ModuleList([model, Shift()])
+    found = sharpness(
+        whole, lambda: (whole[1](model(a), 1, times=2).square().mean() for a in x.split(8))
+    )
+    assert found.converged
+
+
 def test_a_shuffled_loader_in_the_loss_leaves_the_run_as_it_was():
     def run(watched):
         model, x, y = network()
