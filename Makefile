@@ -92,12 +92,12 @@ endif
 	$(UV) venv --clear .venv
 
 $(INSTALLED): requirements.txt pyproject.toml .venv/pyvenv.cfg | $(UV)
-	$(UV) pip install --python .venv --requirement requirements.txt --editable ".[book]"
+	$(UV) pip install --python .venv --compile-bytecode --requirement requirements.txt --editable ".[book]"
 	touch $@
 
 $(PEERS)/installed: benchmarks/requirements.txt $(INSTALLED)
 	rm -rf $(PEERS)
-	$(UV) pip install --python .venv --quiet --no-deps --target $(PEERS) --requirement $<
+	$(UV) pip install --python .venv --compile-bytecode --quiet --no-deps --target $(PEERS) --requirement $<
 	touch $@
 
 $(LAB_SETTINGS): book/jupyterlab.json $(INSTALLED)

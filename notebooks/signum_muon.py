@@ -502,7 +502,7 @@ claim(
 # %% tags=["solution"]
 first, second = torch.randn(2, 64, 64, generator=generator)
 for norm in norms.values():
-    dual = Ball([first], norm).product.dual
+    dual = Ball([first], norm).of_blocks.dual
     ratio = flip_ratio(dual([first - second]), dual([first]), dual([second])).item()
     assert abs(ratio - 2**-0.5) < 0.03
     print(f"{norm}: {ratio:.3f}")

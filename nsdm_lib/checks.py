@@ -13,7 +13,7 @@ MOST_LAGS = 1000
 
 def is_number(value: Any) -> bool:
     """Whether it is one real number, plain or in a tensor."""
-    return isinstance(value, Real) or (isinstance(value, Tensor) and value.numel() == 1)
+    return isinstance(value, float | Real) or (isinstance(value, Tensor) and value.numel() == 1)
 
 
 def all_finite(tensor: Tensor) -> bool:

@@ -97,10 +97,10 @@ def sandbox(model: nn.Module, parameters: Blocks, shift: Tensor | None = None) -
         for p in dict.fromkeys([*model.parameters(), *parameters]):
             undo.callback(setattr, p, "grad", p.grad)
             p.grad = None
-        moves: Any = [0] * len(parameters) if shift is None else unflatten(shift, parameters)
+        moves: Any = [None] * len(parameters) if shift is None else unflatten(shift, parameters)
         for p, move in zip(parameters, moves, strict=True):
             undo.callback(setattr, p, "data", p.data)
-            p.data = p.data.clone().add_(move)
+            p.data = p.data.clone() if move is None else p.data.clone().add_(move)
             if hooks := p._backward_hooks:
                 undo.callback(hooks.update, hooks.copy())
                 hooks.clear()

@@ -1,5 +1,6 @@
 """Equation 1, and the same as a `torch.optim.Optimizer`."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch.optim.optimizer import ParamsT
 from nsdm_lib import ranks
 from nsdm_lib.checks import all_finite, check_lr, check_momentum, check_parameters
 from nsdm_lib.geometry import NAMED, Ball, Blocks, Norm, Precisions, check_norm, working_dtype
+from nsdm_lib.geometry.norms import factored_oracle
 from nsdm_lib.geometry.own import norm_name, same_signature
 from nsdm_lib.isolation import plain_arithmetic
 from nsdm_lib.signals import interrupts_held
@@ -31,9 +33,9 @@ def nsd_step(
     """Eq. 1, in place. Each block has its own η and β."""
     for m, g, beta in zip(buffers, gradients, momenta, strict=True):
         m.lerp_(g, 1 - beta)  # m ← βm + (1−β)g
-    directions = norm.oracle(list(buffers))
+    factor, directions = factored_oracle(norm, buffers)
     for theta, u, eta in zip(weights, directions, lrs, strict=True):
-        theta.add_(u, alpha=eta)  # θ ← θ + η·oracle(m)
+        theta.add_(u, alpha=eta * factor)  # θ ← θ + η·oracle(m)
 
 
 class NSD(torch.optim.Optimizer):
@@ -106,7 +108,7 @@ class NSD(torch.optim.Optimizer):
         if not (moving := self._moving()):
             return loss
         with interrupts_held(), plain_arithmetic(next(iter(moving)).device):
-            norm = self._fitting_ball(moving).product
+            norm = self._fitting_ball(moving).of_blocks
             self._check_gradients([g for p in moving if (g := p.grad) is not None])
             rows = [self._row(p, group) for p, group in moving.items()]
             weights, buffers, gradients, lrs, momenta = zip(*rows, strict=True)
@@ -208,7 +210,7 @@ class NSD(torch.optim.Optimizer):
     def _check_gradients(self, gradients: list[Tensor]) -> None:
         """Read one number from the device, unless there is a bad gradient to be named."""
         dense = not any(g.is_sparse for g in gradients)
-        if dense and gradients and torch.stack([g.sum() for g in gradients]).sum().isfinite():
+        if dense and gradients and math.isfinite(torch.stack(torch._foreach_norm(gradients)).sum()):
             return
         for number, group in enumerate(self.param_groups):
             for index, p in enumerate(group["params"]):

@@ -67,12 +67,10 @@ class Problem:
         """Whether the training data take more than one pass."""
         return self.chunk_size is not None and self.chunk_size < len(self.inputs)
 
-    def chunks(
-        self, validation: bool = False, device: torch.device | None = None
-    ) -> Iterator[tuple[Tensor, Tensor, float]]:
+    def chunks(self, validation: bool = False) -> Iterator[tuple[Tensor, Tensor, float]]:
         """Each chunk's inputs and targets, on the model's device, and its share of the examples."""
         inputs, targets = (validation and self.validation) or (self.inputs, self.targets)
-        device, size = device or self.device, self.chunk_size
+        device, size = self.device, self.chunk_size
         pairs: Any = size and zip(inputs.split(size), targets.split(size), strict=True)
         for x, y in pairs or [(inputs, targets)]:
             yield x.to(device), y.to(device), x.shape[0] / inputs.shape[0]

@@ -23,7 +23,7 @@ def top_eigenpairs(objective: Objective, count: int) -> tuple[Tensor, Tensor]:
     operator = LinearOperator(
         (size, size), lambda v: hessian(weights.new_tensor(v.ravel())).cpu().numpy(), dtype=float
     )
-    with hessian.shared_sandbox():
+    with hessian:
         values, vectors = eigsh(operator, count, which="LA", v0=start, tol=1e-3)
     return weights.new_tensor(values).flip(0), weights.new_tensor(vectors).flip(1)
 

@@ -1,8 +1,9 @@
 """Products with the Hessian of a loss, which leave no trace on the model or the random state."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -15,14 +16,14 @@ from nsdm_lib.signals import deliver_interrupt
 
 
 class Hessian:
-    """v ↦ Hv on flat vectors, over `parameters`, which belong to `model`. Counts its `products`.
+    """v ↦ Hv on flat vectors, over `parameters`, which belong to `model`. Use it in a `with` block.
 
     A loss that comes as one tensor is evaluated once, and its graph serves every product. A loss
     that comes in parts is evaluated for each product, one part's graph at a time, and always from
     the same random state and buffers, so that dropout has one mask.
 
     A product also finds the loss's `value`, its flat `gradient`, and the `rounding` error of the
-    coarsest type that it uses. `mean` averages a product over ranks.
+    coarsest type that it uses. `mean` averages a product over ranks, and `shift` moves the weights.
     """
 
     def __init__(
@@ -31,28 +32,22 @@ class Hessian:
         loss: Loss,
         parameters: Blocks,
         mean: Callable[[Tensor], Tensor] = lambda tensor: tensor,
+        shift: Tensor | None = None,
     ) -> None:
         self.model, self.loss, self.parameters, self._mean = model, loss, parameters, mean
         self.evaluation, self.products, self.parts = Evaluation(), 0, 0
         self.value = self.gradient = torch.zeros(())
-        self.rounding = 0.0
+        self.rounding, self._shift = 0.0, shift
         self._graph: Tensor | None = None
         self._scale: float | None = None
-        self._in_sandbox = False
+        self._sandbox = ExitStack()
 
-    @contextmanager
-    def shared_sandbox(self) -> Iterator[None]:
-        """Let all products with a kept graph share one sandbox, which a small model feels."""
-        with sandbox(self.model, self.parameters):
-            self._in_sandbox = True
-            try:
-                yield
-            finally:
-                self._in_sandbox = False
+    def __enter__(self) -> Self:
+        return self
 
-    def forget_graph(self) -> None:
-        """Free the kept graph, if there is one."""
+    def __exit__(self, *_: object) -> None:
         self._graph = None
+        self._sandbox.close()
 
     def __call__(self, vector: Tensor) -> Tensor:
         deliver_interrupt()
@@ -66,19 +61,18 @@ class Hessian:
         return product
 
     def _product(self, vector: Tensor) -> Tensor:
-        # A kept graph needs a sandbox too, since activation checkpointing runs the model again.
-        covered = self._in_sandbox and self._graph is not None
-        with nullcontext() if covered else sandbox(self.model, self.parameters):
-            if self._graph is not None:
-                return self._times(self._graph, vector)
-            product, self.parts = torch.zeros_like(vector), 0
-            self.value = self.gradient = vector.new_zeros(())
-            with self.evaluation:
-                for part in self.evaluation.parts(self.loss):
-                    gradient = self._differentiate(part)
-                    product += self._times(gradient, vector)
-                    self._graph = gradient if self.evaluation.whole else None
-                    del part, gradient
+        if self._graph is not None:  # Its sandbox is still open, as activation checkpointing needs.
+            return self._times(self._graph, vector)
+        self._sandbox.close()
+        self._sandbox.enter_context(sandbox(self.model, self.parameters, self._shift))
+        product, self.parts = torch.zeros_like(vector), 0
+        self.value = self.gradient = vector.new_zeros(())
+        with self.evaluation:
+            for part in self.evaluation.parts(self.loss):
+                gradient = self._differentiate(part)
+                product += self._times(gradient, vector)
+                self._graph = gradient if self.evaluation.whole else None
+                del part, gradient
         dtypes = self.evaluation.dtypes | {p.dtype for p in self.parameters}
         self.rounding = max(torch.finfo(dtype).eps for dtype in dtypes)
         if not self.parts:

@@ -37,12 +37,13 @@ def lanczos(
     projected = torch.zeros(rank, rank, dtype=torch.float64)  # `eigh` reads its lower triangle
     rest, left, size = start, length(start).item(), 0
     for products in range(1, max_products + 1):
-        basis[size] = rest / left
+        torch.div(rest, left, out=basis[size])
         size += 1
         rest, projected[size - 1, :size] = _orthogonalised(hessian(basis[size - 1]), basis[:size])
         values, coordinates = torch.linalg.eigh(projected[:size, :size])
-        top, left = values[-1].item(), length(rest).item()
-        rounding = 10 * torch.finfo(start.dtype).eps * max(top, -values[0].item())
+        spectrum, left = values.tolist(), length(rest).item()
+        top = spectrum[-1]
+        rounding = 10 * torch.finfo(start.dtype).eps * max(top, -spectrum[0])
         residual = left * abs(coordinates[-1, -1].item())
         met = residual <= max(tolerance, hessian.rounding) * abs(top) + rounding
         converged = left <= rounding or (met and tolerance > 0 and products >= LEAST_PRODUCTS)

@@ -134,7 +134,7 @@ def search(
             best = max(best, other, key=lambda found: found.value)
         return best
 
-    with hessian.shared_sandbox():
+    with hessian:
         if ball.is_euclidean and warm is None:
             best = eigenpair(noise(), tolerance)
         elif ball.is_euclidean and warm is not None:

@@ -34,30 +34,36 @@ def check_derivatives(model: nn.Module, loss: Loss, parameters: Blocks) -> None:
     """Refuse a loss that does not repeat itself, or whose derivatives are surely wrong."""
     for seed in (1, 3):
         nearby, direction = (random_move(parameters, seed + k) for k in (0, 1))
-        with sandbox(model, parameters, NEARBY * nearby), suppress(FloatingPointError):
-            if _derivatives_agree(Hessian(model, loss, parameters), direction):
+        with suppress(FloatingPointError):
+            if _derivatives_agree(model, loss, parameters, NEARBY * nearby, direction):
                 return
 
 
-def _derivatives_agree(hessian: Hessian, direction: Tensor) -> bool:
-    product, rounding = hessian(direction), hessian.rounding
-    hessian.forget_graph()
-    again, _ = _loss_and_gradient(hessian, None, in_parts=hessian.parts > 1)
+def _derivatives_agree(
+    model: nn.Module, loss: Loss, parameters: Blocks, nearby: Tensor, direction: Tensor
+) -> bool:
+    with Hessian(model, loss, parameters, shift=nearby) as hessian:
+        product = hessian(direction)
+    exact, estimates, rounding = (
+        [(hessian.gradient @ direction)[None], product],
+        [],
+        hessian.rounding,
+    )
+    measurable = rounding <= torch.finfo(torch.float32).eps  # Half precision is too coarse.
+    for step in (rounding**0.5 * factor for factor in STEPS if measurable):
+        ahead, behind = (_loss_and_gradient(hessian, nearby + s * direction) for s in (step, -step))
+        estimates.append([(a - b) / (2 * step) for a, b in zip(ahead, behind, strict=True)])
+        if all(
+            length(a - b) <= WRONG * length(b) for a, b in zip(estimates[0], exact, strict=True)
+        ):
+            return True
+    again, _ = _loss_and_gradient(hessian, nearby)
     if abs(again - hessian.value) > max(1e-4, 4 * rounding) * abs(hessian.value):
         raise ValueError(
             "loss gave two values at the same weights. It must not advance a loader, a counter or "
             "a generator of NumPy's: draw its batch outside it."
         )
-    if rounding > torch.finfo(torch.float32).eps:  # Half precision leaves nothing to measure.
-        return True
-    exact, estimates = [(hessian.gradient @ direction)[None], product], []
-    for step in (rounding**0.5 * factor for factor in STEPS):
-        ahead, behind = (_loss_and_gradient(hessian, s * direction) for s in (step, -step))
-        estimates.append([(a - b) / (2 * step) for a, b in zip(ahead, behind, strict=True)])
-        pairs = zip(estimates[0], exact, strict=True)
-        if all(length(a - b) <= WRONG * length(b) for a, b in pairs):
-            return True
-    for order, of in enumerate([hessian.value[None], hessian.gradient]):
+    for order, of in enumerate([hessian.value[None], hessian.gradient] * measurable):
         first, *others = (estimate[order] for estimate in estimates)
         error, spread = length(first - exact[order]), max(length(first - x) for x in others)
         if error > WRONG * length(first) + SURE * spread + rounding**0.5 * length(of):
@@ -67,26 +73,23 @@ def _derivatives_agree(hessian: Hessian, direction: Tensor) -> bool:
                 "differences. A custom autograd.Function, a hook on an activation, `detach` or "
                 "`no_grad` hides a part of it."
             )
-    return False
+    return not measurable
 
 
-def _loss_and_gradient(
-    hessian: Hessian, shift: Tensor | None, in_parts: bool = False
-) -> tuple[Tensor, Tensor]:
+def _loss_and_gradient(hessian: Hessian, shift: Tensor) -> tuple[Tensor, Tensor]:
     model, parameters = hessian.model, hessian.parameters
     loss, gradient = hessian.value.new_zeros(1), torch.zeros_like(hessian.gradient)
     with sandbox(model, parameters, shift), ExitStack() as hooks, Evaluation() as evaluation:
-        for module in model.modules() if in_parts else ():
+        for module in model.modules() if hessian.parts > 1 else ():
             if module._buffers and not module._modules:
                 hook = module.register_forward_pre_hook(_refuse_batch_statistics, with_kwargs=True)
                 hooks.enter_context(hook)
         weights = flatten(parameters).detach()
         for part in evaluation.parts(hessian.loss):
             loss += part.item()
-            if shift is not None:
-                blocks = torch.autograd.grad(part, parameters, materialize_grads=True)
-                gradient += flatten(block.to_dense() for block in blocks)
-        if shift is not None and not torch.equal(weights, flatten(parameters)):
+            blocks = torch.autograd.grad(part, parameters, materialize_grads=True)
+            gradient += flatten(block.to_dense() for block in blocks)
+        if not torch.equal(weights, flatten(parameters)):
             raise FloatingPointError("the forward pass moves the weights, so nothing can be told")
     return loss, gradient
 

@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -46,13 +46,15 @@ class Trail:
         return rows if wrapped <= 0 else torch.cat([rows, self._ring[:wrapped]])
 
     def distances(
-        self, norms: Callable[[Tensor], Tensor], steps: range, lags: Iterable[int]
+        self, norms: Callable[[Tensor], Tensor], steps: range, lags: Sequence[int]
     ) -> Tensor:
         """‖v_t − v_{t−lag}‖ over (`steps`, `lags`), or NaN where t < lag. `norms` takes rows."""
-        now, columns = self.over(steps), []
-        scratch = torch.empty_like(now)
+        near = min(max(lags), len(steps) - 1)  # Lags up to this share one window, in the cache.
+        window, columns = self.over(range(steps.start - near, steps.stop)), []
+        now, scratch = window[near:], torch.empty_like(window[near:])
         for lag in lags:
-            columns.append(norms(torch.sub(now, self.over(steps, lag), out=scratch)))
+            then = window[near - lag : -lag] if lag <= near else self.over(steps, lag)
+            columns.append(norms(torch.sub(now, then, out=scratch)))
             if lag > steps.start:
                 columns[-1][: lag - steps.start] = math.nan
         return torch.stack(columns, 1)

@@ -20,9 +20,9 @@ class ProductNorm:
 
     def __init__(self, each: list[Norm]) -> None:
         self._each = each
-        self.factors: dict[Norm, list[int]] = {}
+        self._factors: dict[Norm, list[int]] = {}
         for index, factor in enumerate(each):
-            self.factors.setdefault(factor, []).append(index)
+            self._factors.setdefault(factor, []).append(index)
 
     def norm(self, v: Blocks) -> Tensor:
         """‖v‖."""
@@ -38,13 +38,13 @@ class ProductNorm:
         return (next(answers[factor]) for factor in self._each)
 
     def _parts(self, v: Blocks) -> Iterator[tuple[Norm, list[Tensor]]]:
-        return ((factor, [v[i] for i in indices]) for factor, indices in self.factors.items())
+        return ((factor, [v[i] for i in indices]) for factor, indices in self._factors.items())
 
 
 class Ball:
     """The norm of `parameters`, on flat vectors. Those of one name, or object, share a factor.
 
-    `product` is the same norm on their blocks, and `of_blocks` on what `blocks` returns.
+    `of_blocks` is the same norm on lists of tensors.
     """
 
     def __init__(self, parameters: Blocks, norms: Norms, precisions: dict | None = None) -> None:
@@ -61,9 +61,8 @@ class Ball:
                 self.own[id(norm)] = OwnNorm(norm, [q for q, other in pairs if other is norm])
             precision = self._precisions.get(id(p), p.dtype)
             each.append(self.own.get(id(norm)) or NAMED[norm](p.ndim, precision))
-        self.product = ProductNorm(each)
-        self.entrywise = len(self.product.factors) == 1 and getattr(each[0], "entrywise", False)
-        self.of_blocks: Norm = each[0] if self.entrywise else self.product
+        self.of_blocks: Norm = each[0] if len(set(each)) == 1 else ProductNorm(each)
+        self.entrywise = getattr(self.of_blocks, "entrywise", False)
         self.is_euclidean, self.is_cube = self.of_blocks == L2(), self.of_blocks == Linf()
 
     def fits(self, parameters: Blocks, norms: Sequence[str | Norm], precisions: dict) -> bool:

@@ -11,7 +11,7 @@ Blocks = Sequence[Tensor]
 
 # Between these lengths, no square overflows in single precision, and none that matters underflows.
 SHORTEST, LONGEST = 1e-12, 1e12
-PIECE, LONG = 1024, 2**14
+PIECE, LONG = 1024, 2**18
 
 
 def flatten(v: Iterable[Tensor]) -> Tensor:
@@ -60,8 +60,8 @@ def rescaled(v: Blocks) -> tuple[Tensor | float, Blocks, Tensor]:
 
 
 def _joint_length(v: Blocks) -> Tensor:
-    pieces = [_shortened(block.flatten()) for block in v]
-    return vector_norm(_shortened(torch.cat(pieces)) if len(v) > 1 else pieces[0])
+    lengths = [vector_norm(b if b.numel() <= LONG else _shortened(b.flatten())) for b in v]
+    return vector_norm(torch.stack(lengths)) if len(v) > 1 else lengths[0]
 
 
 def _shortened(x: Tensor) -> Tensor:

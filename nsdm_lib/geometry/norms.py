@@ -100,6 +100,14 @@ class Spectral:
         return block.reshape(-1, *block.shape[-2:]).unbind() if self.stacked else [block.flatten(1)]
 
 
+def factored_oracle(norm: Norm, v: Blocks) -> tuple[float, Iterable[Tensor]]:
+    """oracle(v) as a number times some blocks. In ℓ₂ that saves a copy, and a fifth of a step."""
+    if type(norm) is L2 and v[0].is_cpu:
+        _, v, length = rescaled(v)
+        return -1 / length.item(), v
+    return 1.0, norm.oracle(list(v))
+
+
 #: What each name means for a parameter with so many dimensions, and a gradient of that precision.
 NAMED: dict[str, Callable[[int, torch.dtype], Norm]] = {
     "l2": lambda *_: L2(),

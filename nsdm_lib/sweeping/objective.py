@@ -96,7 +96,7 @@ class Objective:
             yield flatten(block.to_dense() for block in blocks), part.detach().clone()
 
     def _compiled_terms(self) -> Iterator[Sequence[Tensor]]:
-        for inputs, targets, _ in self.problem.chunks(device=self.weights.device):
+        for inputs, targets, _ in self._chunks or self.problem.chunks():
             yield self._compiled[inputs.shape[0]](self.weights, inputs, targets)
 
     def compile(self) -> None:
@@ -105,7 +105,8 @@ class Objective:
             raise CompilationError(
                 "the model cannot be compiled: it is random, or changes its state"
             )
-        expected = self.first[1]
+        expected, near = self.first[1], self.problem.inputs.device == self.weights.device
+        self._chunks = list(self.problem.chunks()) if near else []  # Others may not all fit.
         try:
             for rows, chunk in {len(c[0]): c for c in self.problem.chunks()}.items():
                 self._compiled[rows] = compile_gradient(self.problem, self.weights, *chunk)

@@ -34,7 +34,7 @@ def by_numpy(v, name):
 @given(shapes=shapes, seed=st.integers(0, 999))
 def test_norm_and_dual_are_numpys(name, shapes, seed):
     v = point(shapes, seed)
-    ball, flat = Ball(v, name).product, Ball(v, name)
+    ball, flat = Ball(v, name).of_blocks, Ball(v, name)
     expected = pytest.approx(by_numpy(v, name), rel=1e-12)
     assert (ball.norm(v).item(), ball.dual(v).item()) == expected
     assert (flat.norm(flatten(v)).item(), flat.dual(flatten(v)).item()) == expected
@@ -43,7 +43,7 @@ def test_norm_and_dual_are_numpys(name, shapes, seed):
 @given(shapes=shapes, seed=st.integers(0, 999), data=st.data())
 def test_oracle_is_the_best_point_of_any_product_ball(shapes, seed, data):
     v, rival = point(shapes, seed), point(shapes, seed + 1)
-    ball = Ball(v, [data.draw(st.sampled_from(NAMES)) for _ in v]).product
+    ball = Ball(v, [data.draw(st.sampled_from(NAMES)) for _ in v]).of_blocks
     u = list(ball.oracle(v))
     best = (flatten(v) @ flatten(u)).item()
     assert ball.norm(u).item() == pytest.approx(1)
@@ -72,4 +72,4 @@ def test_rows_have_their_own_lengths_at_any_scale(size, scale):
 
 def test_euclidean_norm_keeps_its_digits_on_a_long_vector():
     v = [torch.full((10**7,), 0.3)]
-    assert Ball(v, "l2").product.norm(v).item() == pytest.approx(0.3 * 10**3.5, rel=1e-6)
+    assert Ball(v, "l2").of_blocks.norm(v).item() == pytest.approx(0.3 * 10**3.5, rel=1e-6)

@@ -52,7 +52,7 @@ def test_every_variable_is_what_a_plain_loop_gives(norm, compiled):
         runs = sweep(problem, lr, [0, beta], steps, norm, 70, 3, **options)
     run = runs.sel(momentum=beta)
     model, losses, thetas, gs, ms = plain_loop(problem, lr, beta, steps, norm)
-    dual = Ball(gs[0], norm).product.dual
+    dual = Ball(gs[0], norm).of_blocks.dual
     g, m = np.array([dual(v) for v in gs]), np.array([dual(v) for v in ms])
     flips = np.full((steps, 3), np.nan)
     for t in range(steps):
