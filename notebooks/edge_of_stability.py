@@ -84,7 +84,7 @@ recorded_note(large)
 # of the loss is no evidence. The shapes and orderings below were not tuned for, but they come from one seed.
 # [Another chapter](mechanism.py#mechanism-seeds) tries other seeds and choices.
 #
-# The runs with $\beta\ge0.99$ are also sensitive to rounding. So each sweep has {eval}`quote("edge-copies")` *copies*, whose starting weights differ by one
+# At the larger step, the runs with $\beta\ge0.99$ are also sensitive to rounding. So each sweep has {eval}`quote("edge-copies")` *copies*, whose starting weights differ by one
 # rounding error, as runs on different processors soon do. Figures and tables show the first. What the text says holds for all of them, and a number that
 # differs between them is given as a range.
 #
@@ -210,6 +210,7 @@ for lr, loss in late.items():
     # More momentum is better, by a lot, but only up to a point.
     assert (loss.sel(momentum=slice(0, 0.95)).diff("momentum") < 0).all()
     assert (gain[lr] > 5).all() and (best[lr] < 0.999).all()
+assert best[8e-3].max() <= best[1e-3].min()
 
 # %% tags=["hide-input"]
 usual = {lr: loss.sel(momentum=0) / loss.sel(momentum=0.95) for lr, loss in late.items()}
@@ -241,9 +242,9 @@ claim(
 # {eval}`quote("edge-gain-small")` and {eval}`quote("edge-gain-large")`, but their curves have sudden drops and jumps, so those two figures
 # depend on where one stops.
 #
-# The paper also reports that the best momentum is higher at the larger step. Ours is
-# {eval}`quote("edge-best-small")` at the smaller step and {eval}`quote("edge-best-large")` at the larger. Those are the runs that rounding moves most,
-# so a single sweep, ours or the paper's, is weak evidence on that detail. We will see below what goes wrong for the heaviest runs.
+# One detail does not hold in any copy. The paper reports that the best momentum is higher at the larger step. Ours is
+# {eval}`quote("edge-best-small")` at the smaller step and {eval}`quote("edge-best-large")` at the larger. We will see below
+# what goes wrong for the heaviest runs.
 #
 # ## Does it really go back and forth?
 #

@@ -558,7 +558,9 @@ in_order = ((lighter < heavier) | np.isinf(heavier)).all() & np.isfinite(
     onset.sel(momentum=0)
 ).all()
 robust = (gain.sel(momentum=0.9) > 2).all() & (best < 0.999).all() & in_order
-assert robust and (gain.sel(momentum=0.999) < 1).all()
+heaviest = gain.sel(momentum=0.999)
+assert robust and (heaviest.median("seed") < 1).all() and heaviest.max() < 1.25
+quote("mech-heaviest", spread(heaviest, ".2f"))
 assert (best.sel(case="smaller step") == 0.9).all() and (best.sel(case="tanh") >= 0.99).all()
 assert others.onset.sel(case="smaller step", momentum=0.95).isnull().all()
 usual_range = f"{gain.sel(momentum=0.9).min():.0f} to {gain.sel(momentum=0.9).max():.0f}"
@@ -579,10 +581,10 @@ claim(
 # %% [markdown]
 # **It holds in all {eval}`quote("mech-count")` sweeps**, if a run that never flips counts as late. But the size of the gain is no constant: at $\beta=0.9$ it runs from
 # {eval}`quote("mech-range")`, and it depends much more on the problem than on the seed. The best momentum runs from
-# {eval}`quote("mech-best")`, and 0.999 is always worse than none.
+# {eval}`quote("mech-best")`, and at 0.999 the gain is gone: it is {eval}`quote("mech-heaviest")`.
 #
-# Here the best momentum *is* higher at the larger step, in every seed, as the paper says. [At full length](edge_of_stability.py#edge-of-stability) we did not
-# find that. These runs are a fifth as long, on half the samples. At the smaller step $\beta=0.95$ has not begun to oscillate, so more momentum only adds lag.
+# Here the best momentum *is* higher at the larger step, in every seed, as the paper says. [At full length](edge_of_stability.py#edge-of-stability) we found
+# no such order. These runs are a fifth as long, on half the samples. At the smaller step $\beta=0.95$ has not begun to oscillate, so more momentum only adds lag.
 #
 # That suggests a rule, which we found only afterwards: take the largest momentum whose flip ratio still ends above 0.9. Its loss is
 # {eval}`quote("mech-regret")` times the best.

@@ -52,14 +52,15 @@ def length(x: Tensor) -> Tensor:
 
 def rescaled(v: Blocks) -> tuple[Tensor | float, Blocks, Tensor]:
     """A scale, v over it, and the length of that, which has neither overflowed nor underflowed."""
-    if _ordinary(found := _joint_length(v)):
+    if _ordinary(found := raw_length(v)):
         return 1.0, v, found
     scale = largest(block.abs().amax() for block in v)
     v = [block / scale.where(scale > 0, 1) for block in v]
-    return scale, v, _joint_length(v).clamp_min(1)
+    return scale, v, raw_length(v).clamp_min(1)
 
 
-def _joint_length(v: Blocks) -> Tensor:
+def raw_length(v: Blocks) -> Tensor:
+    """√Σ vᵢ² in one pass, which is right if it lies between `SHORTEST` and `LONGEST`."""
     lengths = [vector_norm(b if b.numel() <= LONG else _shortened(b.flatten())) for b in v]
     return vector_norm(torch.stack(lengths)) if len(v) > 1 else lengths[0]
 

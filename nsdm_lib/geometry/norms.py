@@ -7,7 +7,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from nsdm_lib.geometry.blocks import Blocks, largest, rescaled, total
+from nsdm_lib.geometry.blocks import LONGEST, SHORTEST, Blocks, largest, raw_length, rescaled, total
 from nsdm_lib.geometry.polar import polar_factor, singular_values
 
 
@@ -102,9 +102,8 @@ class Spectral:
 
 def factored_oracle(norm: Norm, v: Blocks) -> tuple[float, Iterable[Tensor]]:
     """oracle(v) as a number times some blocks. In ℓ₂ that saves a copy, and a fifth of a step."""
-    if type(norm) is L2 and v[0].is_cpu:
-        _, v, length = rescaled(v)
-        return -1 / length.item(), v
+    if type(norm) is L2 and v[0].is_cpu and SHORTEST < (size := raw_length(v).item()) < LONGEST:
+        return -1 / size, v
     return 1.0, norm.oracle(list(v))
 
 
