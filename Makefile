@@ -20,16 +20,15 @@ COMPUTING = $(shell find nsdm_lib nsdm_book/subjects -name '*.py')
 PREVIEW = _build/pages/$(basename $(notdir $(PAGE)))
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
-# How many pages execute at once. Each takes one thread, or they would fight over the cores.
+# How many pages, or files of tests, run at once. Each takes one core, or they would fight over them.
 export JOBS ?= 2
-book page nbval: export OMP_NUM_THREADS ?= 1
-book page nbval: export TQDM_DISABLE := 1
+ONE_CORE := OMP_NUM_THREADS=1 LOKY_MAX_CPU_COUNT=1 TQDM_DISABLE=1
 
 .PHONY: book test lint unit nbval browser lab page bench picture clean
 
 # Sphinx warns only when it reads a page, so after a failure it has to read them all again.
 book: $(INSTALLED)
-	$(BIN)/jupyter-book build . --warningiserror --keep-going || { rm -rf _build/.doctrees; exit 1; }
+	$(ONE_CORE) $(BIN)/jupyter-book build . --warningiserror --keep-going || { rm -rf _build/.doctrees; exit 1; }
 
 ifeq ($(FULL),1)
 export NSDM_RESULTS := $(CURDIR)/_build/results
@@ -47,7 +46,7 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 
 unit: $(INSTALLED)
-	$(BIN)/pytest --doctest-modules nsdm_lib nsdm_book tests --ignore=tests/site
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n $(JOBS) --dist loadfile --doctest-modules nsdm_lib nsdm_book tests --ignore=tests/site
 
 nbval: $(INSTALLED)
 	$(MAKE) --no-print-directory --jobs=$(JOBS) $(NOTEBOOKS:%=nbval/%)
@@ -55,10 +54,10 @@ nbval: $(INSTALLED)
 nbval/%: $(INSTALLED)
 	@mkdir -p _build/nbval
 	@$(BIN)/jupytext --quiet --to ipynb --output _build/nbval/$(basename $(notdir $*)).ipynb $*
-	$(BIN)/pytest --quiet --nbval-lax --nbval-current-env --nbval-cell-timeout=1800 _build/nbval/$(basename $(notdir $*)).ipynb
+	$(ONE_CORE) $(BIN)/pytest --quiet --nbval-lax --nbval-current-env --nbval-cell-timeout=1800 _build/nbval/$(basename $(notdir $*)).ipynb
 
 browser: book $(LAB_SETTINGS)
-	$(BIN)/pytest tests/site
+	$(BIN)/pytest -n $(JOBS) --dist loadfile tests/site
 
 # Given a file alone, JupyterLab would serve only that file's folder.
 lab: $(LAB_SETTINGS)
@@ -68,7 +67,7 @@ page: $(INSTALLED)
 	@test -f "$(PAGE)" || { echo "Name a page, as in: make page PAGE=notebooks/speed_law.py"; exit 1; }
 	@mkdir -p $(PREVIEW)
 	@echo "{format: jb-book, root: $(basename $(PAGE)), chapters: [file: book/references]}" > $(PREVIEW)/_toc.yml
-	$(BIN)/jupyter-book build . --quiet --toc $(PREVIEW)/_toc.yml --path-output $(PREVIEW)
+	$(ONE_CORE) $(BIN)/jupyter-book build . --quiet --toc $(PREVIEW)/_toc.yml --path-output $(PREVIEW)
 
 bench: $(INSTALLED) $(PEERS)/installed
 	@PYTHONPATH=$(CURDIR):$(CURDIR)/$(PEERS) $(BIN)/python -m benchmarks $(ONLY)

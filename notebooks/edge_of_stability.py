@@ -40,7 +40,7 @@ from nsdm_lib.plot import four_panels
 
 # %%
 copies = {1e-3: current("edge_of_stability", "small_step"), 8e-3: current("edge_of_stability")}
-sweeps = {lr: runs.sel(nudge=0, drop=True) for lr, runs in copies.items()}  # what the figures show
+sweeps = {lr: runs.sel(nudge=0, drop=True) for lr, runs in copies.items()}
 small, large = sweeps.values()
 momenta = large.momentum.values.tolist()
 
@@ -238,8 +238,8 @@ claim(
 
 # %% [markdown]
 # The paper's main finding holds. At $\beta=0.95$ the loss is {eval}`quote("edge-usual-small")` times lower than without momentum at
-# the smaller step, and {eval}`quote("edge-usual-large")` times at the larger. The best runs gain factors of
-# {eval}`quote("edge-gain-small")` and {eval}`quote("edge-gain-large")`, but their curves have sudden drops and jumps, so those two figures
+# the smaller step, and {eval}`quote("edge-usual-large")` times at the larger. The best run gains a factor of
+# {eval}`quote("edge-gain-small")` at the smaller step, and {eval}`quote("edge-gain-large")` at the larger. But their curves have sudden drops and jumps, so those two figures
 # depend on where one stops.
 #
 # One detail does not hold in any copy. The paper reports that the best momentum is higher at the larger step. Ours is

@@ -294,7 +294,7 @@ display(
 
 # %% tags=["hide-input"]
 def mixtures(seed):
-    trainer = Trainer(replicate(setting["samples"], seed), setting["steps"], compiled=True)
+    trainer = Trainer(replicate(setting["samples"], seed), setting["steps"])
 
     def run(c):
         past = deque(maxlen=12)
@@ -484,7 +484,7 @@ claim(
 
 # %%
 problem = replicate(samples=4096, seed=0)
-trainer = Trainer(problem, setting["steps"], compiled=True)
+trainer = Trainer(problem, setting["steps"])
 updates = [nsd(trainer.objective, beta, "spectral") for beta in (0, 0.9)]
 without, with_momentum = (final(trainer.run(u, lr=0.01)) for u in updates)
 

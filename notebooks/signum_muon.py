@@ -56,7 +56,7 @@ assert recorded.sizes["nudge"] == 5
 # %% tags=["hide-input"]
 explore(
     lambda beta: figures.lag_maps(recorded.sel(nudge=0, momentum=beta)),
-    beta=Choice(momenta, start=0.9, label=r"momentum $\beta$"),
+    beta=Choice(momenta, start=0.95, label=r"momentum $\beta$"),
     caption=r"""**Momentum lengthens the wave.** Left: $R_{t,k}$ over time and lag, in means over
     blocks of steps. A bright row is a lag after which the gradient has reversed. At $\beta = 0$ every odd
     lag is bright. As $\beta$ grows the first bright row moves up, and at 0.99 the later ones wash out.
@@ -129,7 +129,8 @@ k_star, late_flips = recorded.half_period, tail(recorded.flip_ratio).mean("step"
 peak = late_flips.sel(lag=k_star, drop=True)
 closest = late_flips.sel(lag=slice(2, None)).min("lag")
 
-assert (k_star.sel(momentum=[0, 0.5]) == 1).all() and (k_star.sel(momentum=[0.95, 0.99]) > 1).all()
+assert (k_star.sel(momentum=[0, 0.5]) == 1).all()
+assert (k_star.sel(momentum=[0.95, 0.99]) > 1).all()
 assert (closest.sel(momentum=0) < 0.05).all() and (closest.sel(momentum=0.99) > 0.4).all()
 
 
@@ -191,7 +192,7 @@ claim(
 # %% [markdown]
 # Up to $\beta = 0.5$ both optimisers alternate, and from 0.95 on both have $k^* > 1$. So the wave does
 # lengthen at high momentum, as the paper says. The change comes at about 0.9, where Signum's $k^*$ is {eval}`quote("lags-signum-middle")` and Muon's
-# {eval}`quote("lags-muon-middle")`. Signum's first two lags are nearly tied there, and rounding can decide between them.
+# {eval}`quote("lags-muon-middle")`. A run can switch from one pattern to another there, and rounding decides whether it does.
 #
 # At 0.9 and 0.95, Muon comes back to within {eval}`quote("lags-nearest")` of an earlier gradient.
 # But at $\beta = 0.99$ neither optimiser comes back near any of its last 12 gradients. Those runs swing, but they
@@ -226,10 +227,9 @@ fall = 1 - tail(light, 0.1).mean("step") / light.sel(step=slice(4000, 4800)).mea
 assert (signum_gain > 8).all() and (heavy.most_gain > 1.5 * heavy.least_gain).all()
 # When a run falls into the trap depends on rounding. Once there, it stays.
 stalls = (stalled_at < 7000).all()
-assert stalls and (abs(fall.sel(momentum=0)) < 1e-3).all() and (fall.sel(momentum=0.5) < 0.1).all()
+assert stalls and (abs(fall.sel(momentum=0)) < 1e-3).all() and (abs(fall) < 0.02).all()
 quote("lags-stalled", span(stalled_at, ",.0f"))
 quote("lags-half-stalled", (half_stalled_at < 7000).sum(), "d")
-quote("lags-half-fall", fall.sel(momentum=0.5).max(), ".1%")
 quote("lags-signum-gain", span(signum_gain, ".0f"))
 quote("lags-least-gain", heavy.least_gain.min(), ".0f")
 quote("lags-most-gain", heavy.most_gain.max(), ".0f")
@@ -258,7 +258,7 @@ claim(
 # [the rotated valley's trap](rotated_valley.py#rotated-valley).
 #
 # With $\beta = 0.5$, rounding decides whether the run repeats that exactly: it does in {eval}`quote("lags-half-stalled")` of the five copies. But none gets far. Over
-# the second half of the run, the loss falls by {eval}`quote("lags-half-fall")` at most.
+# the second half of the run, the loss changes by less than 2%.
 #
 # We call the loss without momentum, divided by the loss with it, the *gain*. The last iterate is a poor
 # measure of it: stopping at different steps among the last 800 gives anything from
@@ -312,10 +312,11 @@ claim(
 # This cell trains both optimisers now, on fewer samples and for fewer steps.
 
 # %%
-problem, options = teacher_student(samples=1024), {"every": 0, "max_lag": 1, "keep_weights": True}
+problem = teacher_student(samples=512)
+options = {"every": 0, "max_lag": 1, "keep_weights": True}
 live = {
-    "Signum": sweep(problem, 1e-3, [0, 0.9], 2000, "linf", **options),
-    "Muon": sweep(problem, 1e-2, [0, 0.9], 2000, "spectral", **options),
+    "Signum": sweep(problem, 1e-3, [0, 0.9], 1500, "linf", **options),
+    "Muon": sweep(problem, 1e-2, [0, 0.9], 1500, "spectral", **options),
 }
 live_losses = {name: tail(runs.loss, 0.1).mean("step").values for name, runs in live.items()}
 live_gains = {name: without / helped for name, (without, helped) in live_losses.items()}
@@ -337,7 +338,7 @@ table(
 # for the middle layer, at the end of Muon's live run without momentum.
 
 # %%
-trained, zigzag = teacher_student(samples=1024), live["Muon"].sel(momentum=0)
+trained, zigzag = teacher_student(samples=512), live["Muon"].sel(momentum=0)
 assert tail(zigzag.flip_ratio, 0.1).mean() > 0.95
 torch.nn.utils.vector_to_parameters(torch.tensor(zigzag.weights.values), trained.model.parameters())
 (gradient,) = torch.autograd.grad(trained.loss(), trained.model[2].weight)

@@ -50,7 +50,7 @@ def at_half_period(runs: xr.Dataset) -> Figure:
     """The four diagnostic panels, with R and B taken at each run's own half-period."""
     flips = runs.flip_ratio.sel(lag=runs.half_period, drop=True)
     figure = four_panels(runs.assign(flip_ratio=flips))
-    figure.axes[1].set_ylim(0.03, 6)
+    figure.axes[1].set_ylim(bottom=0.03)
     figure.axes[2].set(title="Flip ratio at lag $k^*$", ylabel="$R_{t,k^*}$")
     figure.axes[3].set(title="Buffer ratio at lag $k^*$", yscale="linear", ylim=(0, 2.5))
     return figure
