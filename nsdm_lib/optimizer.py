@@ -209,6 +209,8 @@ class NSD(torch.optim.Optimizer):
 
     def _check_gradients(self, gradients: list[Tensor]) -> None:
         """Read one number from the device, unless there is a bad gradient to be named."""
+        if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
+            raise ValueError("NSD.step cannot be in a CUDA graph, since it checks the gradients")
         dense = not any(g.is_sparse for g in gradients)
         if dense and gradients and math.isfinite(torch.stack(torch._foreach_norm(gradients)).sum()):
             return

@@ -44,18 +44,14 @@ def _derivatives_agree(
 ) -> bool:
     with Hessian(model, loss, parameters, shift=nearby) as hessian:
         product = hessian(direction)
-    exact, estimates, rounding = (
-        [(hessian.gradient @ direction)[None], product],
-        [],
-        hessian.rounding,
-    )
+    exact, estimates = [(hessian.gradient @ direction)[None], product], []
+    rounding = hessian.rounding
     measurable = rounding <= torch.finfo(torch.float32).eps  # Half precision is too coarse.
     for step in (rounding**0.5 * factor for factor in STEPS if measurable):
         ahead, behind = (_loss_and_gradient(hessian, nearby + s * direction) for s in (step, -step))
         estimates.append([(a - b) / (2 * step) for a, b in zip(ahead, behind, strict=True)])
-        if all(
-            length(a - b) <= WRONG * length(b) for a, b in zip(estimates[0], exact, strict=True)
-        ):
+        pairs = zip(estimates[0], exact, strict=True)
+        if all(length(a - b) <= WRONG * length(b) for a, b in pairs):
             return True
     again, _ = _loss_and_gradient(hessian, nearby)
     if abs(again - hessian.value) > max(1e-4, 4 * rounding) * abs(hessian.value):

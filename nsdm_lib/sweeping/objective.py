@@ -102,9 +102,7 @@ class Objective:
     def compile(self) -> None:
         """Switch to compiled code, if it gives the gradient that the model itself gives."""
         if self.random or self.stateful:  # Tracing would freeze one draw, or one state.
-            raise CompilationError(
-                "the model cannot be compiled: it is random, or changes its state"
-            )
+            raise CompilationError("a model that is random, or changes its state, is not compiled")
         expected, near = self.first[1], self.problem.inputs.device == self.weights.device
         self._chunks = list(self.problem.chunks()) if near else []  # Others may not all fit.
         try:
@@ -123,10 +121,10 @@ class Objective:
         """
         if validation and self.problem.validation is None:
             return torch.tensor(torch.nan)
-        with sandbox(self._whole, self.parameters), torch.no_grad():
+        with sandbox(self._whole, self.parameters), torch.set_grad_enabled(not validation):
             if validation or evaluating:
                 self.problem.model.eval()
-            return total(self.problem.parts(validation)).clone()
+            return total(part.detach() for part in self.problem.parts(validation)).clone()
 
 
 def _hashed(states: list[Any]) -> str:

@@ -340,3 +340,20 @@ def test_a_step_reads_one_number_back_however_many_parameters_it_has():
     with Reads() as reads:
         optimizer.step()
     assert reads.count == 1
+
+
+def test_a_step_inside_a_cuda_graph_is_refused(monkeypatch):
+    for name in "is_initialized", "is_current_stream_capturing":
+        monkeypatch.setattr(torch.cuda, name, lambda: True)
+    with pytest.raises(ValueError, match="CUDA graph"):
+        step_of([torch.ones(2)], "l2")
+
+
+@pytest.mark.parametrize("norm", NORMS)
+def test_a_compiled_step_is_the_same_step(norm):
+    (model, x), (plain, _) = network(), network()
+    optimizer = NSD(model.parameters(), 0.1, 0.9, norm)
+    optimizer.step = torch.compile(optimizer.step, backend="eager")
+    train(model, x, optimizer, 2)
+    train(plain, x, NSD(plain.parameters(), 0.1, 0.9, norm), 2)
+    assert same_weights(model, plain)

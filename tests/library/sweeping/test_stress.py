@@ -305,3 +305,39 @@ with joblib.parallel_config(n_jobs=2):
         time.sleep(0.1)
     stored = checkpoint.read(tmp_path / "checkpoint.safetensors")[1][0][0].step
     assert len(workers) >= 2 and (stop == "SIGKILL" or (status == 143 and stored >= steps))
+
+
+def test_a_model_may_differentiate_inside_its_forward_pass(tmp_path):
+    def slope(_, x):
+        return torch.autograd.grad(x.sin().sum(), x, create_graph=True)[0]
+
+    found = sweep(small(layer(slope)), 0.01, [0.5], 5, every=2, out=tmp_path)
+    xr.testing.assert_allclose(
+        found, sweep(small(layer(lambda _, x: x.cos())), 0.01, [0.5], 5, every=2)
+    )
+
+
+def test_a_sweep_on_the_cpu_seeds_no_gpu(monkeypatch):
+    problem, seeded = small(nn.Dropout()), []
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", seeded.append)
+    sweep(problem, 0.01, [0], 5)
+    assert not seeded
+
+
+def test_workers_that_join_later_get_work():
+    sizes = []
+
+    class Growing(joblib.parallel.ThreadingBackend):
+        size = 2
+
+        def effective_n_jobs(self, n_jobs):
+            return self.size if n_jobs < 0 else n_jobs
+
+        def configure(self, n_jobs, **options):
+            sizes.append(n_jobs)
+            self.size = 4
+            return super().configure(n_jobs, **options)
+
+    with joblib.parallel_config(Growing()):
+        sweep(small(), 0.01, [0, 0.1, 0.2, 0.3], 100, every=0, save_every=0)
+    assert sizes[:2] == [2, 4]
