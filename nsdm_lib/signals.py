@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import torch
+
 _held: list[Callable[[], Any]] = []
 
 
@@ -28,7 +30,7 @@ def _handled(number: int, handler: Callable[..., Any] | None) -> Iterator[None]:
 @contextmanager
 def interrupts_held() -> Iterator[None]:
     """Keep Ctrl-C back until leaving, or `deliver_interrupt`. A second one gets through."""
-    handler: Any = signal.getsignal(signal.SIGINT)
+    handler: Any = None if torch.compiler.is_compiling() else signal.getsignal(signal.SIGINT)
 
     def hold(*arguments: Any) -> None:
         deliver_interrupt()

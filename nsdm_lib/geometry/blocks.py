@@ -65,12 +65,12 @@ def raw_length(v: Blocks) -> Tensor:
     return vector_norm(torch.stack(lengths)) if len(v) > 1 else lengths[0]
 
 
-def _shortened(x: Tensor) -> Tensor:
+def _shortened(x: Tensor, longest: int = LONG) -> Tensor:
     """Rows of the same lengths, with few entries. PyTorch 2.11 loses digits on a long one."""
-    if (size := x.shape[-1]) <= LONG:
+    if (size := x.shape[-1]) <= longest:
         return x
     pieces = vector_norm(x.unfold(-1, PIECE, PIECE), dim=-1)
-    return _shortened(torch.cat([pieces, x[..., size - size % PIECE :]], -1))
+    return _shortened(torch.cat([pieces, x[..., size - size % PIECE :]], -1), PIECE)
 
 
 def _ordinary(found: Tensor) -> bool:

@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
+
 from nsdm_lib.fingerprint import fingerprint, same
 from nsdm_lib.geometry import Norm, OwnNorm, length, same_signature
 from nsdm_lib.problem import Problem
@@ -33,7 +35,9 @@ class Identity:
 
     def differences(self, stored: "Identity") -> list[str]:
         """The names of the parts in which `stored` differs."""
-        then = stored.described
+        then = dict(stored.described)
+        if then.pop("torch", torch.__version__) != torch.__version__:
+            del then["model or criterion"]  # Another release may print its layers otherwise.
         names = [name for name, now in self.tensors.items() if not same(now, stored.tensors[name])]
         names += [name for name, now in self.described.items() if then.get(name, now) != now]
         names += ["the norm's values"] * (not same_signature(self.signature, stored.signature))
@@ -52,6 +56,8 @@ def identify(problem: Problem, objective: Objective, norm: str | Norm = "l2") ->
     text = re.sub(r" at 0x\w+", "", f"{model!r} {problem.criterion!r} {modes} {moving}")
     described = {name: str(number) for name, number in objective.start[1].items()}
     described |= {"model or criterion": digest([], text), "chunk_size": str(problem.chunk_size)}
+    layers = [type(module).__name__ for module in model.modules()]
+    described |= {"layers": digest([], f"{layers} {modes} {moving}"), "torch": torch.__version__}
     data = fingerprint([problem.inputs, problem.targets, *(problem.validation or ())])
     tensors = {"data": data, "weights": fingerprint([*model.parameters(), *model.buffers()])}
     signature = [] if isinstance(norm, str) else OwnNorm(norm, objective.parameters).signature

@@ -356,4 +356,4 @@ def test_a_compiled_step_is_the_same_step(norm):
     optimizer.step = torch.compile(optimizer.step, backend="eager")
     train(model, x, optimizer, 2)
     train(plain, x, NSD(plain.parameters(), 0.1, 0.9, norm), 2)
-    assert same_weights(model, plain)
+    torch.testing.assert_close(model.state_dict(), plain.state_dict())

@@ -341,3 +341,12 @@ def test_workers_that_join_later_get_work():
     with joblib.parallel_config(Growing()):
         sweep(small(), 0.01, [0, 0.1, 0.2, 0.3], 100, every=0, save_every=0)
     assert sizes[:2] == [2, 4]
+
+
+def test_a_sweep_resumes_under_a_release_of_pytorch_that_prints_otherwise(tmp_path, monkeypatch):
+    first = sweep(small(), 0.01, [0], 5, out=tmp_path)
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)("9.0.0"))
+    monkeypatch.setattr(nn.Tanh, "extra_repr", lambda _: "new=True")
+    xr.testing.assert_identical(sweep(small(), 0.01, [0], 5, out=tmp_path), first)
+    with pytest.raises(CheckpointError, match="layers"):
+        sweep(small(nn.Identity()), 0.01, [0], 5, out=tmp_path)
