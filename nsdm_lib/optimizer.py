@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 from torch.optim.optimizer import ParamsT
 
-from nsdm_lib import ranks
 from nsdm_lib.checks import all_finite, check_lr, check_momentum, check_parameters
 from nsdm_lib.geometry import NAMED, Ball, Blocks, Norm, Precisions, check_norm, working_dtype
 from nsdm_lib.geometry.norms import factored_oracle
 from nsdm_lib.geometry.own import norm_name, same_signature
 from nsdm_lib.isolation import plain_arithmetic
+from nsdm_lib.ranks import check_unsharded
 from nsdm_lib.signals import interrupts_held
 
 Group = dict[str, Any]
@@ -81,7 +81,7 @@ class NSD(torch.optim.Optimizer):
         super().__init__(params, {"lr": lr, "momentum": momentum, "norm": norm} | options)
         self._fitting_ball(self._moving())  # so that a faulty norm fails here
         if any(group["norm"] not in ("linf", *SPECTRAL) for group in self.param_groups):
-            ranks.check_unsharded(self)
+            check_unsharded(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
