@@ -45,6 +45,8 @@ OPENING = {
     "seeds": 1,
     "epochs": 3,
     "rising_epochs": 2,
+    # At the poster's peaks, one tie in a max-pooling that rounding breaks shows within two steps.
+    "methods": {"plain": {"peak": 0.05, "mu": 0.0}, "momentum": {"peak": 0.05, "mu": 0.9}},
     "batch_size": 100,
 }
 
