@@ -90,7 +90,8 @@ def rows() -> Iterator[Row]:
                 partial(ours, run, norm), partial(frank_wolfe, run, *paper), turns=2
             )
             shares = own / theirs  # Both are lower bounds, so more is better.
-            assert shares.min() > 0.9 and shares.max() < 2, shares
+            # Either search can miss a maximum at one probe. The row reports the worst.
+            assert np.median(shares) > 0.99 and shares.max() < 2, shares
             work = f"`sharpness`, {norm}; {shares.min():.1%} to {shares.max():.1%} of their value"
             work += " (99% **missed**)" if shares.min() < 0.99 else ""
             yield Row(work, name, f"Frank–Wolfe, {paper[1]}×{paper[2]}", *seconds, 3)
