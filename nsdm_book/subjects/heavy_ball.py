@@ -59,7 +59,8 @@ def train(
 
     The training measures are means over an epoch's batches. A run that diverges stops, and its
     measures are NaN from that epoch on. The batches depend on `seed` alone, so runs can be paired.
-    The file `checkpoint` is written after each epoch, and resumed from if it exists.
+    The file `checkpoint` is written after each epoch, and resumed from if it exists. On a CUDA
+    device the model is compiled, and its activations are in `bfloat16`.
     """
     if batch_size < 1 or len(training.labels) % batch_size:
         raise ValueError(f"batch_size {batch_size} must divide the {len(training.labels)} images")
@@ -83,6 +84,11 @@ def train(
             raise CheckpointError(f"{checkpoint} belongs to other images, weights or settings")
         history = _restore(saved, model, optimizer)
 
+    def logits_of(inputs: Tensor) -> Tensor:
+        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=inputs.is_cuda):
+            return model(inputs).float()
+
+    quickly = torch.compile(logits_of) if training.inputs.is_cuda else logits_of
     while len(history) < epochs and history.isfinite().all():
         epoch = len(history)
         generator = torch.Generator().manual_seed(seed * epochs + epoch)
@@ -91,7 +97,7 @@ def train(
         model.train()
         for k, batch in enumerate(order.split(batch_size), start=epoch * batches):
             inputs, labels = training.inputs[batch], training.labels[batch]
-            logits = model(crop_and_flip(inputs, generator) if augment else inputs)
+            logits = quickly(crop_and_flip(inputs, generator) if augment else inputs)
             optimizer.zero_grad()
             cross_entropy(logits, labels).backward()
             optimizer.param_groups[0].update(schedule[k])
@@ -99,7 +105,7 @@ def train(
             scores.append(_score(logits.detach(), labels))
         model.eval()
         with torch.no_grad():
-            logits = torch.cat([model(inputs) for inputs in validation.inputs.split(batch_size)])
+            logits = torch.cat([logits_of(part) for part in validation.inputs.split(batch_size)])
         row = torch.cat([torch.stack(scores).mean(0), _score(logits, validation.labels)]).cpu()
         history = torch.cat([history, row.where(row.isfinite().all(), math.nan)[None]])
         if checkpoint is not None:

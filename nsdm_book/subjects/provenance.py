@@ -5,7 +5,7 @@ import platform
 import re
 import subprocess
 import sys
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 
 import psutil
@@ -37,7 +37,8 @@ def commit() -> str:
         modified = "+modified" if git("status", "--porcelain", "--", *in_use) else ""
         return git("rev-parse", "--short=10", "HEAD") + modified
     except (OSError, subprocess.CalledProcessError):
-        return f"nsdm-lib {version('nsdm-lib')}"
+        installed = (each.version for each in distributions(name="nsdm-lib"))
+        return f"nsdm-lib {next(installed, 'of an unknown version')}"
 
 
 def machine(device: str) -> str:
