@@ -33,16 +33,18 @@ def figure8(
     cut_short: Mapping[str, int],
     probes: Sequence[int],
     repeated: Stretch | None,
+    packed: bool = True,
 ) -> xr.Dataset:
     """The runs over `momentum`, with each `window` of steps thinned to its median.
 
     Single steps give each window's `worst_loss`, the last tenth's median `late_loss`, and
     `last_loss`. `cut_short` gives fewer steps to some momenta. The variables `repeated_*` hold any
-    `repeated` stretch, unthinned, in each `precision`.
+    `repeated` stretch, unthinned, in each `precision`. A CPU is quicker with a network that is not
+    `packed`.
     """
     start, runs, stretches = Run.at_start(loss), [], xr.Dataset()
     for momentum in momenta:
-        quick, run = Descent(loss, lr, momentum, probes), start
+        quick, run = Descent(loss, lr, momentum, probes, single=not packed), start
         if repeated and momentum == repeated["momentum"]:
             run = quick(run, repeated["start"], workspace.folder("before.safetensors"))
             single = replace(quick, single=True)
@@ -63,6 +65,28 @@ def on_two_cycle(flip_ratio: xr.DataArray) -> xr.DataArray:
     """
     typical, least = flip_ratio.median("step"), EDGE[0]
     return (typical.sel(lag=1, drop=True) >= least) & (typical.sel(lag=2, drop=True) <= 1 - least)
+
+
+def regime(runs: xr.Dataset) -> xr.Dataset:
+    """The numbers by which runs are in the regime of Figure 8, or are not. See `in_regime`."""
+    plain = runs.sel(momentum=0, drop=True).dropna("step", how="all").dropna("probe", how="all")
+    return xr.Dataset(
+        {
+            "sharpness_ratio": tail(plain.sharpness_ratio).median(),
+            "flip_ratio": tail(plain.flip_ratio.sel(lag=1, drop=True)).median(),
+            "kept": plain.late_loss / plain.loss[0].item(),
+            "halfway": runs.loss.isel(step=slice(runs.sizes["step"] // 2)).min(),
+        }
+    )
+
+
+def in_regime(found: xr.Dataset) -> bool:
+    """Without momentum the run is at the edge, and keeps 40% of its loss; none memorises early.
+
+    In the paper it keeps 56%. To have memorised is to have a loss under 0.01, in the first half.
+    """
+    at_edge = EDGE[0] <= found.sharpness_ratio <= EDGE[1] and found.flip_ratio >= EDGE[0]
+    return bool(at_edge and found.kept > 0.4 and found.halfway > 0.01)
 
 
 def _thinned(run: xr.Dataset, window: int) -> xr.Dataset:

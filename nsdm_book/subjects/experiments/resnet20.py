@@ -34,19 +34,22 @@ _DIGITS = (
 SCALES: dict[str, dict[str, Any]] = {
     "live": _DIGITS | {"every": 0},
     "digits": _DIGITS | {"lr": [1e-4, 1e-2, 1e-1]},
-    # Fewer and longer steps, with the paper's path length: lr × steps = 10.
-    "book": _SHARED
-    | {"images": 2_500, "side": 8, "chunk_size": 500, "lr": 8e-3}
-    | {"momenta": [0, 0.5, 0.9, 0.95, 0.99], "steps": 1_250, "every": 104, "window": 10},
+    # Few images, but whole ones: on small images the loss never gets sharp enough to stall a run.
+    "book": _FIGURE_8
+    | {"images": 200, "chunk_size": 25, "lr": 2e-3, "steps": 1_500, "window": 10, "packed": False}
+    | {"probes": [100, 300, 500, 750, 1_000, 1_250, 1_499], "repeated": None},
     # The paper's setting, for as many of its runs as we have made.
     "paper": _FIGURE_8 | {"momenta": [0, 0.99], "cut_short": {"0": 12_500}, "repeated": None},
     "paper_single": _FIGURE_8 | {"momenta": [0.99], "steps": 10_000, "probes": _AROUND_THE_BREAK},
     "paper_all": _FIGURE_8,
 }
 FORMER = {
+    "book": _SHARED
+    | {"images": 2_500, "side": 8, "chunk_size": 500, "lr": 8e-3}
+    | {"momenta": [0, 0.5, 0.9, 0.95, 0.99], "steps": 1_250, "every": 104, "window": 10},
     "paper": _SHARED
     | {"chunk_size": 100, "lr": 5e-4, "momenta": [0, 0.5, 0.9, 0.95, 0.99], "steps": 20_000}
-    | {"every": 100, "window": 40}
+    | {"every": 100, "window": 40},
 }
 OPENING = {
     "dataset": "digits",
@@ -73,8 +76,8 @@ def run(
 ) -> xr.Dataset:
     """The runs' diagnostics, with each `window` of steps thinned to its median.
 
-    The paper's scales, which list their `probes`, take a path of their own that suits a GPU. The
-    others are sweeps, probed `every` so many steps.
+    The scales of Figure 8, which list their `probes`, take a path of their own that suits a GPU.
+    The others are sweeps, probed `every` so many steps.
     """
     training, validation = image_sets(dataset, images, held_out, side, workspace.data)
     model = resnet20().to(workspace.device)
