@@ -13,6 +13,7 @@ LAGS = 8
 LAYERS = {
     "Linear": lambda x, weight, bias: x @ weight + bias,
     "Tanh": jnp.tanh,
+    "SiLU": jax.nn.silu,
     "GELU": partial(jax.nn.gelu, approximate=False),
 }
 

@@ -42,7 +42,8 @@ def row(name: str, problem: Problem, kind: str, calls: int) -> Row:
     )
     assert [loss for _, loss in own] == [loss for _, loss in theirs]
     seconds = ([seconds for seconds, _ in side] for side in (own, theirs))
-    return Row(f"`Monitor`, {kind}", name, "no monitor", *seconds, TARGET)
+    target = 1 / 1.25 if kind == "spectral" else TARGET
+    return Row(f"`Monitor`, {kind}", name, "no monitor", *seconds, target)
 
 
 def rows() -> Iterator[Row]:

@@ -5,17 +5,19 @@ from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import product
 from multiprocessing import get_context
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from joblib.externals.loky import get_reusable_executor
+from torch.optim import AdamW
 
 from benchmarks import jax_sweep, plain_sweep
-from benchmarks.problems import networks
+from benchmarks.problems import regressor
 from benchmarks.timing import CORES, Row, empty_caches, fastest, timed
-from nsdm_lib import Problem, sweep
+from nsdm_lib import Problem, sweep, teacher_student
 from nsdm_lib.sweeping.plan import STEPS_WORTH_COMPILING
 
 LR, MOMENTA = 8e-3, [0, 0.5, 0.8, 0.9, 0.95, 0.99, 0.995, 0.999]
@@ -82,21 +84,56 @@ def check(runs: xr.Dataset, theirs: Runs, rtol: float = 2e-3) -> None:
         assert 0.85 < their["sharpness_ratio"][0] / run.sharpness_ratio[0] < 1 + rtol / 2
 
 
-def full_sweeps(name: str, problem: Problem) -> Iterator[Row]:
+def full_sweeps(name: str, problem: Problem, target: float) -> Iterator[Row]:
+    """New processes with nothing compiled, then others that find it on disk, then those again."""
     _, threads = fastest([partial(plain, problem, EVERY)])
-    batched, seconds = vmap_is_faster(problem), []
-    with cold(), pinned_processes() as processes:
-        for _ in range(3 if len(problem.inputs) < 1000 else 2):  # The first turn is cold.
-            own, runs = timed(partial(ours, problem, STEPS))
-            loop, looped = timed(partial(plain, problem, SHORT), threads=threads)
-            jax, scanned = timed(partial(in_jax, processes, problem, STEPS, batched))
-            check(runs, looped)
-            check(runs, scanned)
-            seconds.append((own, loop * STEPS / SHORT, jax))
-    for work, turns in (("`sweep`, cold", seconds[:1]), ("`sweep`, warm", seconds[1:])):
+    batched = vmap_is_faster(problem)
+
+    def turn(processes: list[Executor]) -> tuple[float, float, float]:
+        own, runs = timed(partial(ours, problem, STEPS))
+        loop, looped = timed(partial(plain, problem, SHORT), threads=threads)
+        jax, scanned = timed(partial(in_jax, processes, problem, STEPS, batched))
+        check(runs, looped)
+        check(runs, scanned)
+        return own, loop * STEPS / SHORT, jax
+
+    with cold():
+        with pinned_processes() as processes:
+            first = turn(processes)
+        get_reusable_executor().shutdown()
+        with pinned_processes() as processes:
+            second, *warm = (turn(processes) for _ in range(3 if len(problem.inputs) < 1000 else 2))
+    for work, turns, aim in (
+        ("`sweep`, cold", [first], 1),
+        ("`sweep`, from disk", [second], 1),
+        ("`sweep`, warm", warm, target),
+    ):
         own, loop, jax = zip(*turns, strict=True)
-        yield Row(work, name, "a plain loop", own, loop, 4)
-        yield Row(work, name, f"JAX, `{'vmap' if batched else 'map'}`", own, jax, 1)
+        yield Row(work, name, "a plain loop", own, loop, 4 if turns is warm else 2)
+        yield Row(work, name, f"JAX, `{'vmap' if batched else 'map'}`", own, jax, aim)
+
+
+def other_sweeps(name: str, problem: Problem) -> Iterator[Row]:
+    """Four momenta on two seeds of minibatches, and eight of AdamW. Both are warm."""
+    for work, lr, momenta, seeds, options in (
+        ("batches of 64, two seeds", LR, MOMENTA[:4], [0, 1], {"batch_size": 64}),
+        ("of AdamW", 1e-3, MOMENTA, [0], {"optimizer": AdamW}),
+    ):
+        cases = list(product(momenta, seeds))
+
+        def loop(lr: float = lr, cases: list = cases, options: dict = options) -> Runs:
+            run = partial(plain_sweep.run, problem, lr, steps=SHORT, every=EVERY, **options)
+            return [run(beta, seed=seed) for beta, seed in cases]
+
+        call = partial(sweep, problem, lr, momenta, STEPS, every=EVERY, seed=seeds, progress=False)
+        (way, threads), _ = fastest([loop]), call(**options)
+        (own, runs), (theirs, looped) = timed(partial(call, **options)), timed(way, threads=threads)
+        for (beta, seed), their in zip(cases, looped, strict=True):
+            run = runs.sel(momentum=beta, seed=seed)
+            for variable in "loss", "flip_ratio":
+                np.testing.assert_allclose(their[variable][8:25], run[variable][8:25], rtol=2e-3)
+            assert 0.85 < their["sharpness"][0] / run.sharpness[0] < 1.001
+        yield Row(f"`sweep`, {work}", name, "a plain loop", [own], [theirs * STEPS / SHORT], 3)
 
 
 def short_sweeps(name: str, problem: Problem) -> Iterator[Row]:
@@ -117,7 +154,9 @@ def short_sweeps(name: str, problem: Problem) -> Iterator[Row]:
 
 
 def rows() -> Iterator[Row]:
-    problems = networks()
-    for name, problem in problems.items():
-        yield from full_sweeps(name, problem)
-    yield from short_sweeps(*next(iter(problems.items())))
+    small, large = (teacher_student(samples) for samples in (512, 4096))
+    yield from full_sweeps("MLP, 512 samples", small, 1.25)
+    yield from full_sweeps("regressor*", regressor(), 1.25)
+    yield from other_sweeps("MLP, 512 samples", small)
+    yield from short_sweeps("MLP, 512 samples", small)
+    yield from full_sweeps("MLP, 4,096 samples", large, 1.5)

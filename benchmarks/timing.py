@@ -92,9 +92,10 @@ def in_turns(
 @contextmanager
 def empty_caches() -> Iterator[None]:
     """Processes that start inside find nothing compiled."""
-    names = ("TMPDIR", "TORCHINDUCTOR_CACHE_DIR", "NUMBA_CACHE_DIR")
+    names = ("TMPDIR", "TORCHINDUCTOR_CACHE_DIR", "NUMBA_CACHE_DIR", "JAX_COMPILATION_CACHE_DIR")
     with (
         tempfile.TemporaryDirectory() as folder,
         mock.patch.dict(os.environ, dict.fromkeys(names, folder)),
+        mock.patch.dict(os.environ, JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0"),
     ):
         yield

@@ -116,13 +116,15 @@ class Hessian:
         return vector / self._scale if self._scale else vector
 
 
-class ScaledHessian(Hessian):
+class ScaledHessian:
     """v ↦ D(sH + W)Dv, for a number s and the diagonal matrices D and W, as flat vectors."""
 
-    def __init__(self, *given: Any, factor: float, scale: Tensor, ridge: Tensor | float) -> None:
-        super().__init__(*given)
-        self._factor, self._diagonal, self._ridge = factor, scale, ridge
+    def __init__(self, hessian: Hessian, s: float, d: Tensor, w: Tensor | float) -> None:
+        self._hessian, self._factor, self._diagonal, self._ridge = hessian, s, d, w
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._hessian, name)
 
     def __call__(self, vector: Tensor) -> Tensor:
         vector = self._diagonal * vector
-        return self._diagonal * (self._factor * super().__call__(vector) + self._ridge * vector)
+        return self._diagonal * (self._factor * self._hessian(vector) + self._ridge * vector)

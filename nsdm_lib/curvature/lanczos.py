@@ -46,8 +46,7 @@ def lanczos(
     error: Any = 0.0
     for products in range(1, max_products + 1):
         newest, size = torch.div(rest, divisor, out=basis.select(-2, size)), size + 1
-        image = hessian(newest.flatten()).view_as(start) if start.ndim > 1 else hessian(newest)
-        rest, inside = orthogonalised(image, known := basis.narrow(-2, 0, size))
+        rest, inside = orthogonalised(hessian(newest), known := basis.narrow(-2, 0, size))
         projected[..., size - 1, :size] = inside.cpu().numpy()
         if size > 1 and (size == products or size > KEPT + 1):  # Symmetry makes these two equal.
             error = np.maximum(error, abs(projected[..., size - 1, size - 2] - left))

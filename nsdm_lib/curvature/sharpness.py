@@ -99,8 +99,8 @@ def sharpness(
     with interrupts_held(), plain_arithmetic(ball.parameters[0].device):
         if start is None:
             check_derivatives(model, loss, ball.parameters)
-        hessian = Hessian(model, loss, ball.parameters)
-        return search(hessian, ball, direction, tolerance, max_products, restarts)
+        with Hessian(model, loss, ball.parameters) as hessian:
+            return search(hessian, ball, direction, tolerance, max_products, restarts)
 
 
 def warm_start(ball: Ball, known: Tensor, noise: Tensor, tolerance: float) -> tuple[Tensor, float]:
@@ -142,16 +142,15 @@ def search(
             best = max(best, other, key=lambda found: found.value)
         return best
 
-    with hessian:
-        if ball.is_euclidean and warm is None:
-            best = eigenpair(noise(), tolerance)
-        elif ball.is_euclidean and warm is not None:
-            best = eigenpair(*warm_start(ball, warm, noise(), tolerance))
-        elif warm is None:  # the eigenvector only picks a corner, so it can be rough
-            best = best_climb(eigenpair(noise(), tolerance**0.5).direction, tolerance)
-        else:
-            best = best_climb(warm, max(tolerance, ROUGH_TOLERANCE))
-            best = climb(hessian, ball, best.direction, tolerance, max_products)
+    if ball.is_euclidean and warm is None:
+        best = eigenpair(noise(), tolerance)
+    elif ball.is_euclidean and warm is not None:
+        best = eigenpair(*warm_start(ball, warm, noise(), tolerance))
+    elif warm is None:  # the eigenvector only picks a corner, so it can be rough
+        best = best_climb(eigenpair(noise(), tolerance**0.5).direction, tolerance)
+    else:
+        best = best_climb(warm, max(tolerance, ROUGH_TOLERANCE))
+        best = climb(hessian, ball, best.direction, tolerance, max_products)
     if best.value <= 0:  # the ball holds d = 0
         best = Maximum(0.0, torch.zeros_like(best.direction), best.converged)
     return Sharpness(*best, hessian.products, not (best.converged and ball.is_euclidean))

@@ -1,7 +1,9 @@
 """Now and then in a run: its sharpness, and how near that is to the optimizer's edge."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -29,16 +31,18 @@ class Prober:
     def __init__(
         self, model: nn.Module, loss: Loss, ball: Ball, ranks: Ranks | None = None
     ) -> None:
-        self._of, self._ball = (model, loss, ball.parameters), ball
-        self._mean = (lambda tensor: tensor) if ranks is None else ranks.mean
+        self._ball, self._mean = ball, (lambda tensor: tensor) if ranks is None else ranks.mean
+        self.hessian: Callable[..., Hessian] = partial(
+            Hessian, model, loss, ball.parameters, self._mean
+        )
         self.directions: dict[str, Tensor] = {}
         self.no_ratio = ""  # why the last probe has no stability ratio
 
     def __call__(self, step: int) -> Probe:
         """Probe the present weights. The result's `eta` is for a step size of 1."""
-        self._hessian = hessian = Hessian(*self._of, self._mean)
-        found = search(hessian, self._ball, self.directions.get("direction"))
-        self.directions["direction"] = found.direction
+        with self.hessian() as hessian:
+            found = search(hessian, self._ball, self.directions.get("direction"))
+        self._hessian, self.directions["direction"] = hessian, found.direction
         flags, loss = (found.converged, found.lower_bound), self._mean(hessian.value).item()
         return Probe(step, found.value, *flags, found.products, loss, eta=1.0)
 
@@ -82,10 +86,10 @@ class Prober:
                 for x, p in pairs
             )
 
-        given = *self._of, self._mean, weights - flatten(parameters)
         ridge = flat(ridges) if any(ridges) else 0.0
-        hessian = ScaledHessian(*given, factor=probe.eta, scale=flat(scales), ridge=ridge)
-        found = search(hessian, Ball(parameters, norms), self.directions.get("edge_direction"))
+        with self.hessian(weights - flatten(parameters)) as hessian:
+            scaled: Any = ScaledHessian(hessian, probe.eta, flat(scales), ridge)
+            found = search(scaled, Ball(parameters, norms), self.directions.get("edge_direction"))
         self.directions["edge_direction"] = found.direction
         return probe._replace(
             stability_ratio=found.value / 2,

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,7 +11,6 @@ import torch
 from torch import Tensor
 
 from nsdm_lib.checks import trainable
-from nsdm_lib.curvature.hessian import Hessian
 from nsdm_lib.curvature.lanczos import lanczos
 from nsdm_lib.curvature.sharpness import MAX_PRODUCTS, TOLERANCE, warm_start
 from nsdm_lib.curvature.trials import random_move
@@ -20,7 +18,8 @@ from nsdm_lib.diagnostics.log import Log, Probe
 from nsdm_lib.geometry import on_gpu
 from nsdm_lib.isolation import isolated
 from nsdm_lib.optimizer import nsd_step
-from nsdm_lib.sweeping.compiled import Loss, replayed
+from nsdm_lib.sweeping.compiled import replayed
+from nsdm_lib.sweeping.objective import CompiledHessian
 from nsdm_lib.sweeping.plan import WORK_WORTH_THREADS, Plan
 from nsdm_lib.sweeping.run import Job, Runner, State
 
@@ -55,6 +54,8 @@ class Batch(Runner):
             objective.weights = rows = self._start["weights"].clone()
             objective.look_at(rows[0])
             objective.compile(self._batch(0, 0))
+            if plan.every and self.ball.is_euclidean:
+                objective.compile_products()
             self._step = replayed(self._stepped, rows, rows, rows, rows.new_zeros(2, size, 1))
 
     def advance(self, states: list[State], seconds: float) -> list[tuple[State, Log]]:
@@ -99,7 +100,7 @@ class Batch(Runner):
     def _probe(self, state: State, _: Probe | None = None) -> Probe:
         directions, probes, together = state.tensors["direction"], [], []
         with suppress(FloatingPointError, RuntimeError):  # Then each run is probed alone.
-            if self.ball.is_euclidean:
+            if self.objective.product:
                 together = self._top_eigenvalues(state.step, directions)
         for i, row in enumerate(self.objective.weights):
             self.objective.look_at(row)
@@ -109,14 +110,11 @@ class Batch(Runner):
         return Probe._make(zip(*probes, strict=True))
 
     def _top_eigenvalues(self, step: int, directions: Tensor) -> list[Probe]:
-        """The sum of all runs' losses has their Hessians on its diagonal."""
-        problem, rows = self.objective.problem, self.objective.weights.detach().requires_grad_()
-        each = torch.vmap(Loss(problem).at, (0, None, None, None))
-        losses = partial(each, rows, problem.inputs, problem.targets, 1)
-        first, tolerance = warm_start(self.ball, directions, random_move([rows[0]], 0), TOLERANCE)
-        with Hessian(problem.model, lambda: losses().sum(), [rows]) as hessian:
-            found = lanczos(hessian, first, tolerance, MAX_PRODUCTS)
+        """Those of all runs, by one search."""
+        hessian, noise = CompiledHessian(self.objective), random_move([directions[0]], 0)
+        first, tolerance = warm_start(self.ball, directions, noise, TOLERANCE)
+        found = lanczos(hessian, first, tolerance, MAX_PRODUCTS)
         directions.copy_(found.vectors()[:, 0])
         tops = found.values[:, -1].clamp_min(0).tolist()
-        numbers = zip(tops, found.converged, losses().tolist(), strict=True)
+        numbers = zip(tops, found.converged, hessian.value.tolist(), strict=True)
         return [Probe(step, top, met, not met, hessian.products, x) for top, met, x in numbers]

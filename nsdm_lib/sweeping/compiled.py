@@ -1,8 +1,14 @@
-"""A problem's loss and gradient as compiled code, or on a GPU as a recording of its calls."""
+"""A function of the weights as compiled code, or on a GPU as a recording of its calls.
 
+PyTorch keeps what it compiles on disk, under a hash of the traced graph with its constants and
+shapes, the options and its own version. So a later process only traces.
+"""
+
+import copy
 import logging
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import reduce
 from operator import attrgetter
 from typing import Any
@@ -12,10 +18,9 @@ from numpy.polynomial import Polynomial
 from torch import Tensor, nn
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from nsdm_lib.geometry import on_gpu, unflatten
-from nsdm_lib.problem import Problem
+from nsdm_lib.geometry import on_gpu
 
-SHORT_SUM = 256
+SHORT_SUM, NARROW, LANES, TINY = 256, 128, 16, 4096
 _OPTIONS = {
     # One C++ file for the whole graph builds in a third of the time that one for each kernel
     # takes, and leaves Python out of the gradient.
@@ -28,6 +33,15 @@ _OPTIONS = {
     # The shapes are the same on every call.
     "size_asserts": False,
     "alignment_asserts": False,
+}
+
+# The compiler's own matrix kernels, which on narrow layers can be twice as fast as MKL's. There is
+# only one to choose from, so no timing decides the rounding.
+_KERNELS = {
+    "max_autotune": True,
+    "max_autotune_gemm_backends": "CPP",
+    "epilogue_fusion": False,  # which fails on a transposed result
+    "cpp.extra_cflags": ["-fno-tree-loop-distribute-patterns"],  # or it zeroes a buffer each call
 }
 
 # PyTorch's CUDA build says this on any machine without a GPU, though nothing here needs one.
@@ -65,6 +79,26 @@ def _product_then_sum(bias: Tensor, left: Tensor, right: Tensor, **scales: float
     return NotImplemented if scales else left @ right + bias
 
 
+def _narrow_product(left: Tensor, right: Tensor) -> Tensor:
+    """`mm` in a form that the compiler writes itself, unless it is large in two dimensions."""
+    least, middle, most = sorted([*left.shape, width := right.shape[1]])
+    if least == 1 or least * middle * most < TINY:
+        return (left[..., None] * right).sum(1)
+    if middle > NARROW or left.dtype != torch.float32:
+        return NotImplemented
+    if width % LANES and len(left) > max(right.shape):  # Rows should fill a processor's vectors.
+        return _narrow_product(right.T, left.T).T
+    padded = nn.functional.pad(right, (0, -width % LANES)) if width % LANES else right
+    return _in_rows(left).bmm(_in_rows(padded))[0, :, :width]
+
+
+def _in_rows(matrix: Tensor) -> Tensor:
+    """A stack of one matrix, which the compiler must not lay out in columns."""
+    from torch._inductor.inductor_prims import force_stride_order
+
+    return force_stride_order(stack := matrix.contiguous()[None], stack.stride())
+
+
 def _product_in_pieces(left: Tensor, right: Tensor) -> Tensor:
     """`bmm` with its long sums cut up, since a GPU gives each small result to only one core."""
     if (size := left.shape[2]) % SHORT_SUM or size <= max(SHORT_SUM, left.shape[1], right.shape[2]):
@@ -73,46 +107,30 @@ def _product_in_pieces(left: Tensor, right: Tensor) -> Tensor:
     return torch.matmul(*pieces).sum(1)
 
 
-class Loss(nn.Module):
-    """Model and criterion in one call, so that a penalty on the weights sees those being traced."""
-
-    def __init__(self, problem: Problem) -> None:
-        super().__init__()
-        self.model, self.criterion = problem.model, problem.criterion
-
-    def forward(self, inputs: Tensor, targets: Tensor) -> Tensor:
-        return self.criterion(self.model(inputs), targets).reshape(())
-
-    def at(self, weights: Tensor, inputs: Tensor, targets: Tensor, share: float) -> Tensor:
-        """`share` times the loss at some flat `weights`."""
-        moving = {name: p for name, p in self.model.named_parameters("model") if p.requires_grad}
-        blocks = dict(zip(moving, unflatten(weights, list(moving.values())), strict=True))
-        return share * torch.func.functional_call(self, blocks, (inputs, targets))
-
-
 @torch.no_grad()
-def compile_gradient(
-    problem: Problem, weights: Tensor, inputs: Tensor, targets: Tensor, share: float
-) -> Callable[[Tensor, Tensor, Tensor], list[Tensor]]:
-    """Tensors like these ↦ `Loss.at`'s gradient and value, for flat weights or for each row."""
-    loss = Loss(problem)
-    gradient = torch.func.grad_and_value(lambda w, x, y: loss.at(w, x, y, share))
-    gradient = torch.vmap(gradient, (0, None, None)) if weights.ndim > 1 else gradient
-    # Tracing turns both passes into one plain graph. Handing that straight to the compiler saves
-    # the guards that `torch.compile` checks on every call, a tenth of a small step.
-    aten, arguments = torch.ops.aten, [weights, inputs, targets]
+def compiled(function: Callable[..., Any], vectors: list[Tensor], *data: Tensor) -> Callable:
+    """A `function` of tensors like these. If the flat `vectors` have rows, it maps over those."""
+    weights, arguments = vectors[0], [*vectors, *data]
+    if weights.ndim > 1:
+        function = torch.vmap(function, (0,) * len(vectors) + (None,) * len(data))
+    aten, gpu = torch.ops.aten, on_gpu(weights)
     faster: Any = {aten.tanh.default: rational_tanh, aten.addmm.default: _product_then_sum}
-    faster = {aten.bmm.default: _product_in_pieces} if on_gpu(weights) else faster
-    traced = make_fx(gradient, faster, "fake", _allow_non_fake_inputs=True)(*arguments)
+    faster |= {aten.mm.default: _narrow_product}
+    faster = {aten.bmm.default: _product_in_pieces} if gpu else faster
+    # Tracing turns all passes into one plain graph. Handing that straight to the compiler saves
+    # the guards that `torch.compile` checks on every call, a tenth of a small step.
+    traced = make_fx(function, faster, "fake", _allow_non_fake_inputs=True)(*arguments)
     constants = (attrgetter(node.target)(traced) for node in traced.graph.find_nodes(op="get_attr"))
     storage = weights.untyped_storage().data_ptr()
     if any(isinstance(c, Tensor) and c.untyped_storage().data_ptr() == storage for c in constants):
         raise ValueError("it reads a parameter by another route than its module")
-    if on_gpu(weights):
+    if gpu:
         return replayed(traced, *arguments)
     from torch import _inductor  # which takes a second, so only when it is needed
 
-    return _inductor.compile(traced, [*arguments], _OPTIONS)  # type: ignore[return-value]
+    with suppress(Exception):  # It has no kernel for some products, or in some releases.
+        return _inductor.compile(copy.deepcopy(traced), [*arguments], _OPTIONS | _KERNELS)
+    return _inductor.compile(traced, [*arguments], _OPTIONS)
 
 
 def replayed(function: Callable[..., Any], *like: Tensor) -> Callable[..., Any]:

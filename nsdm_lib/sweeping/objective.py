@@ -2,7 +2,9 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import joblib
@@ -10,10 +12,13 @@ import torch
 from torch import Tensor, nn
 
 from nsdm_lib.checks import trainable
-from nsdm_lib.geometry import flatten, length, on_gpu, total, unflatten
+from nsdm_lib.curvature.hessian import Hessian
+from nsdm_lib.curvature.trials import NEARBY, random_move
+from nsdm_lib.geometry import flatten, total, unflatten
 from nsdm_lib.isolation import isolated, random_state, sandbox
 from nsdm_lib.problem import Problem
-from nsdm_lib.sweeping.compiled import CompilationError, compile_gradient
+from nsdm_lib.sweeping.compiled import CompilationError
+from nsdm_lib.sweeping.derivatives import Loss, Summed, added
 
 
 class Objective:
@@ -32,7 +37,8 @@ class Objective:
             raise ValueError(f"a sweep needs float32 or float64 parameters, not {dtypes}")
         self.weights = flatten(parameter.detach() for parameter in self.parameters)
         self.look_at(self.weights)
-        self._compiled: dict[int, Callable[..., list[Tensor]]] = {}  # by a chunk's length
+        self._gradient: Summed | None = None
+        self.product: Summed | None = None
         self._whole = nn.ModuleDict({"model": model})
         if isinstance(criterion, nn.Module):
             self._whole["criterion"] = criterion
@@ -89,10 +95,8 @@ class Objective:
 
     def loss_and_gradient(self, rows: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The loss and its flat gradient, at `weights`, on some examples or on all."""
-        terms = self._compiled_terms(rows) if self._compiled else self._terms(rows)
-        gradient, loss = next(terms)
-        for more_gradient, more_loss in terms:
-            gradient, loss = gradient + more_gradient, loss + more_loss
+        quick = self._gradient
+        gradient, loss = quick(rows, self.weights) if quick else added(self._terms(rows))
         return loss, gradient
 
     @torch.enable_grad()
@@ -102,28 +106,26 @@ class Objective:
             # The loss is copied, since it may be a view of the weights.
             yield flatten(block.to_dense() for block in blocks), part.detach().clone()
 
-    def _compiled_terms(self, rows: Tensor | None) -> Iterator[Sequence[Tensor]]:
-        for inputs, targets, _ in self._chunks or self.problem.chunks(rows=rows):
-            yield self._compiled[inputs.shape[0]](self.weights, inputs, targets)
-
     def compile(self, rows: Tensor | None = None) -> None:
-        """Switch to compiled code, if it gives the gradient that the model itself gives."""
+        """Switch to a compiled gradient, if it is the one that the model itself gives."""
+        _, expected = self.loss_and_gradient(rows)
+        self._gradient = self._compiled(Loss.gradient, rows, [self.weights], expected)
+
+    def compile_products(self) -> None:
+        """Set `product`, if it can. It is tried nearby, since a layer of zeros may hide a fault."""
+        shift, v = NEARBY * random_move(self.parameters, 0), random_move(self.parameters, 1)
+        with suppress(CompilationError, FloatingPointError):
+            given = self.problem.model, self.problem.parts, self.parameters
+            with Hessian(*given, shift=shift) as hessian:
+                expected = hessian(v)
+            if hessian.rounding == torch.finfo(v.dtype).eps:  # No part of the model is coarser.
+                vectors = [self.weights + shift, v.expand_as(self.weights).contiguous()]
+                self.product = self._compiled(Loss.product, None, vectors, expected)
+
+    def _compiled(self, derivative: Callable[..., Any], *trial: Any) -> Summed:
         if self.random or self.stateful:  # Tracing would freeze one draw, or one state.
             raise CompilationError("a model that is random, or changes its state, is not compiled")
-        _, expected = self.loss_and_gradient(rows)
-        near = rows is None and self.problem.inputs.device == self.weights.device
-        self._chunks = list(self.problem.chunks()) if near else []  # Others may not all fit.
-        try:
-            for size, chunk in {len(c[0]): c for c in self.problem.chunks(rows=rows)}.items():
-                self._compiled[size] = compile_gradient(self.problem, self.weights, *chunk)
-            error = length(self.loss_and_gradient(rows)[1] - expected).max()
-            if not error <= (1e-2 if on_gpu(error) else 1e-3) * length(
-                expected
-            ):  # It may use TF32.
-                raise ValueError("it gave another gradient")
-        except Exception as error:  # tracing runs the user's code
-            self._compiled = {}
-            raise CompilationError(f"the model could not be compiled: {error}") from error
+        return Summed(partial(derivative, Loss(self.problem)), self.problem, *trial)
 
     def loss(self, validation: bool = False, evaluating: bool = False) -> Tensor:
         """The loss, in evaluation mode if asked or if on held-out data. It leaves no trace.
@@ -136,6 +138,20 @@ class Objective:
             if validation or evaluating:
                 self.problem.model.eval()
             return total(part.detach() for part in self.problem.parts(validation)).clone()
+
+
+class CompiledHessian(Hessian):
+    """That of an objective which has compiled products. In a batch, it has a block for each run."""
+
+    def __init__(self, objective: Objective, shift: Tensor | None = None) -> None:
+        super().__init__(objective.problem.model, objective.problem.parts, objective.parameters)
+        self._weights = objective.weights if shift is None else objective.weights + shift
+        self._compiled: Any = objective.product
+        self.rounding = torch.finfo(self._weights.dtype).eps
+
+    def _product(self, vector: Tensor) -> Tensor:
+        product, self.value = self._compiled(None, self._weights, vector.contiguous())
+        return product
 
 
 def _hashed(states: list[Any]) -> str:

@@ -15,7 +15,8 @@ from nsdm_lib.problem import Problem
 
 PROBES, TAUS, LONGEST_BLOCK = 200, range(1, 17), 64
 MOST_STEPS, MOST_VALUES, MOST_NUMBERS = 10**8, 10**4, 10**11
-STEPS_WORTH_COMPILING = 40_000  # in all runs together; fewer would not win back the compilation
+# In all runs together. Fewer would not win back the compilation of gradients, or of products.
+STEPS_WORTH_COMPILING, PROBES_WORTH_COMPILING = 40_000, 1_000
 WORK_WORTH_THREADS = 10**7  # parameters × examples; on a GPU, less is worth batching
 
 
@@ -39,6 +40,12 @@ class Plan:
     compiled: bool = False
     threads: int = 1  # for each run
     block: int = 1  # steps whose norms are measured together; a run pauses only between blocks
+
+    @property
+    def probes(self) -> int:
+        """Those of all runs."""
+        runs = len(self.lrs) * len(self.momenta) * len(self.seeds)
+        return runs * len(range(0, self.steps, self.every)) if self.every else 0
 
 
 def checked_plan(

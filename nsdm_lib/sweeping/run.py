@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,9 +19,9 @@ from nsdm_lib.geometry import Ball, Norm, Precisions, length, unflatten
 from nsdm_lib.isolation import isolated, seed_random_state
 from nsdm_lib.optimizer import nsd_step
 from nsdm_lib.problem import Problem
-from nsdm_lib.sweeping.objective import Objective
+from nsdm_lib.sweeping.objective import CompiledHessian, Objective
 from nsdm_lib.sweeping.optimizers import Factory, Optimizers
-from nsdm_lib.sweeping.plan import Plan
+from nsdm_lib.sweeping.plan import PROBES_WORTH_COMPILING, Plan
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Job(NamedTuple):
 class Runner:
     """Advances any run of one sweep. Where a run is paused makes no difference to its numbers."""
 
-    def __init__(self, job: Job, plan: Plan, dtype: torch.dtype) -> None:
+    def __init__(self, job: Job, plan: Plan, dtype: torch.dtype, worker: int = 0) -> None:
         problem, norm, self._factory = job
         self.plan, self._setting = plan, (problem.device, plan.threads, dtype)
         with isolated(*self._setting):
@@ -69,8 +69,13 @@ class Runner:
                 precisions.note(parameter, gradient)
             self.ball, copy = Ball(objective.parameters, norm, precisions), objective.problem
             if plan.compiled:
-                objective.compile(self._batch(0, 0))
+                tasks = [partial(objective.compile, self._batch(0, 0))]
+                tasks += [objective.compile_products] * (plan.probes >= PROBES_WORTH_COMPILING)
+                for task in tasks[:: -1 if worker % 2 else 1]:  # Each finds the other's on disk.
+                    task()
         self._prober = Prober(copy.model, copy.parts if copy.chunked else copy.loss, self.ball)
+        if objective.product:
+            self._prober.hessian = partial(CompiledHessian, objective)
         self._start["displacement"] = torch.zeros(len(plan.taus), dtype=torch.float64, device="cpu")
         zeros = torch.zeros_like(objective.weights)
         self._unfinished = {

@@ -60,7 +60,10 @@ def _rounds(job: Job, done: Progress, longest: float) -> Iterator[None]:
     most = len(done.runs) if job.problem.device.type == "cpu" else 1
     token, groups = uuid.uuid4().hex, batches(job, done.plan)
     given, size = (job, done.plan, torch.get_default_dtype()), len(groups[0])
-    make = partial(Batch, *given, size) if size > 1 else partial(Runner, *given)
+
+    def maker(worker: int) -> partial:
+        return partial(Batch, *given, size) if size > 1 else partial(Runner, *given, worker)
+
     shortest = max(SHORTEST_ROUND, size * SECONDS_PER_RUN)
     began, work, spread = time.monotonic(), sum(done.steps_left()), chosen or done.plan.compiled
     try:
@@ -74,7 +77,10 @@ def _rounds(job: Job, done: Progress, longest: float) -> Iterator[None]:
             due = [group for group in behind if any(left[i] for i in group)]
             states = ([done.runs[i][0] for i in group] for group in due)
             seconds, runs = min(longest, max(shortest, spent / 12)), list(done.runs)
-            tasks = (joblib.delayed(_advance)(token, make, each, seconds) for each in states)
+            tasks = (
+                joblib.delayed(_advance)(token, maker(worker), each, seconds)
+                for worker, each in enumerate(states)
+            )
             parallel = joblib.Parallel(workers, batch_size=1, max_nbytes=None, **orphans_die())
             for i, (state, log) in zip(chain(*due), chain(*parallel(tasks)), strict=True):
                 runs[i] = state, runs[i][1] + log
