@@ -4,7 +4,6 @@ PyTorch keeps what it compiles on disk, under a hash of the traced graph with it
 shapes, the options and its own version. So a later process only traces.
 """
 
-import copy
 import logging
 import warnings
 from collections.abc import Callable
@@ -80,12 +79,12 @@ def _product_then_sum(bias: Tensor, left: Tensor, right: Tensor, **scales: float
 
 
 def _narrow_product(left: Tensor, right: Tensor) -> Tensor:
-    """`mm` in a form that the compiler writes itself, unless it is large in two dimensions."""
+    """`mm` in a form for which the compiler writes a kernel of its own."""
     least, middle, most = sorted([*left.shape, width := right.shape[1]])
     if least == 1 or least * middle * most < TINY:
         return (left[..., None] * right).sum(1)
     if middle > NARROW or left.dtype != torch.float32:
-        return NotImplemented
+        raise NotImplementedError("such a product is best left to the BLAS")
     if width % LANES and len(left) > max(right.shape):  # Rows should fill a processor's vectors.
         return _narrow_product(right.T, left.T).T
     padded = nn.functional.pad(right, (0, -width % LANES)) if width % LANES else right
@@ -110,27 +109,28 @@ def _product_in_pieces(left: Tensor, right: Tensor) -> Tensor:
 @torch.no_grad()
 def compiled(function: Callable[..., Any], vectors: list[Tensor], *data: Tensor) -> Callable:
     """A `function` of tensors like these. If the flat `vectors` have rows, it maps over those."""
-    weights, arguments = vectors[0], [*vectors, *data]
+    aten, weights, arguments = torch.ops.aten, vectors[0], [*vectors, *data]
     if weights.ndim > 1:
         function = torch.vmap(function, (0,) * len(vectors) + (None,) * len(data))
-    aten, gpu = torch.ops.aten, on_gpu(weights)
-    faster: Any = {aten.tanh.default: rational_tanh, aten.addmm.default: _product_then_sum}
-    faster |= {aten.mm.default: _narrow_product}
-    faster = {aten.bmm.default: _product_in_pieces} if gpu else faster
-    # Tracing turns all passes into one plain graph. Handing that straight to the compiler saves
-    # the guards that `torch.compile` checks on every call, a tenth of a small step.
-    traced = make_fx(function, faster, "fake", _allow_non_fake_inputs=True)(*arguments)
-    constants = (attrgetter(node.target)(traced) for node in traced.graph.find_nodes(op="get_attr"))
-    storage = weights.untyped_storage().data_ptr()
-    if any(isinstance(c, Tensor) and c.untyped_storage().data_ptr() == storage for c in constants):
-        raise ValueError("it reads a parameter by another route than its module")
-    if gpu:
-        return replayed(traced, *arguments)
+
+    def traced(faster: Any) -> Any:
+        """All passes as one plain graph, which needs none of `torch.compile`'s guards."""
+        graph = make_fx(function, faster, "fake", _allow_non_fake_inputs=True)(*arguments)
+        constants = [attrgetter(n.target)(graph) for n in graph.graph.find_nodes(op="get_attr")]
+        storages = {c.untyped_storage().data_ptr() for c in constants if isinstance(c, Tensor)}
+        if weights.untyped_storage().data_ptr() in storages:
+            raise ValueError("it reads a parameter by another route than its module")
+        return graph
+
+    if on_gpu(weights):
+        return replayed(traced({aten.bmm.default: _product_in_pieces}), *arguments)
     from torch import _inductor  # which takes a second, so only when it is needed
 
+    faster = {aten.tanh.default: rational_tanh, aten.addmm.default: _product_then_sum}
     with suppress(Exception):  # It has no kernel for some products, or in some releases.
-        return _inductor.compile(copy.deepcopy(traced), [*arguments], _OPTIONS | _KERNELS)
-    return _inductor.compile(traced, [*arguments], _OPTIONS)
+        narrow = traced(faster | {aten.mm.default: _narrow_product})
+        return _inductor.compile(narrow, [*arguments], _OPTIONS | _KERNELS)
+    return _inductor.compile(traced(faster), [*arguments], _OPTIONS)
 
 
 def replayed(function: Callable[..., Any], *like: Tensor) -> Callable[..., Any]:

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from functools import partial
 
 import joblib
@@ -42,7 +43,8 @@ def traced_only(monkeypatch):
 def test_a_narrow_product_is_the_product(rows, inner, columns):
     left, right = torch.randn(rows, inner), torch.randn(columns, inner).T
     if min(sizes := [rows, inner, columns]) > 1 and sizes.count(200) > 1:
-        assert compiled._narrow_product(left, right) is NotImplemented
+        with pytest.raises(NotImplementedError):
+            compiled._narrow_product(left, right)
     else:
         expected = left.double() @ right.double()
         np.testing.assert_allclose(compiled._narrow_product(left, right), expected, atol=1e-4)
@@ -52,6 +54,7 @@ def test_a_narrow_product_is_the_product(rows, inner, columns):
 def test_a_compiled_probe_finds_the_dense_hessians_top_eigenvalue(monkeypatch):
     monkeypatch.setattr(run, "PROBES_WORTH_COMPILING", 1)
     monkeypatch.setattr("nsdm_lib.diagnostics.prober.Hessian", pytest.fail)  # No probe is eager.
+    monkeypatch.setattr(compiled, "suppress", lambda _: nullcontext())  # It must have its kernels.
     problem = network(rows=96, width=20)  # large enough for matrix kernels
     call = partial(sweep, problem, 0.05, [0.5], compiled=True, keep_weights=True)
     with joblib.parallel_config(n_jobs=1):
@@ -81,6 +84,13 @@ def test_compiled_probes_are_the_models_own(traced_only, problem, options):
     fast, slow = call(compiled=True), call(compiled=False)
     assert fast.stability_ratio.notnull().all()
     xr.testing.assert_allclose(fast, slow, rtol=1e-3)
+
+
+def test_a_wide_layer_is_compiled_with_the_usual_products(traced_only):
+    problem = network(rows=200, width=200)
+    problem.model.insert(1, nn.Linear(200, 200))
+    call = partial(sweep, problem, 0.01, [0.5], 6, every=5)
+    xr.testing.assert_allclose(call(compiled=True), call(compiled=False), rtol=1e-3)
 
 
 def test_a_product_that_is_not_the_models_own_is_not_used(traced_only, monkeypatch):
