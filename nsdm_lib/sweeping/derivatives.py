@@ -28,9 +28,9 @@ class Loss(nn.Module):
         blocks = dict(zip(moving, unflatten(weights, list(moving.values())), strict=True))
         return share * torch.func.functional_call(self, blocks, (inputs, targets))
 
-    def gradient(self, share: float, weights: Tensor, *data: Tensor) -> Sequence[Tensor]:
+    def gradient(self, share: float, weights: Tensor, x: Tensor, y: Tensor) -> Sequence[Tensor]:
         """The gradient of `at`, and its value."""
-        return torch.func.grad_and_value(self.at)(weights, *data, share)
+        return torch.func.grad_and_value(self.at)(weights, x, y, share)
 
     def product(self, share: float, weights: Tensor, v: Tensor, *data: Tensor) -> Sequence[Tensor]:
         """The Hessian of `at` times `v`, and the value of `at`."""

@@ -69,7 +69,7 @@ class Runner:
                 precisions.note(parameter, gradient)
             self.ball, copy = Ball(objective.parameters, norm, precisions), objective.problem
             if plan.compiled:
-                tasks = [partial(objective.compile, self._batch(0, 0))]
+                tasks: list[Callable] = [partial(objective.compile, self._batch(0, 0))]
                 tasks += [objective.compile_products] * (plan.probes >= PROBES_WORTH_COMPILING)
                 for task in tasks[:: -1 if worker % 2 else 1]:  # Each finds the other's on disk.
                     task()
