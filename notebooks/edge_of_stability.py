@@ -35,6 +35,7 @@ from nsdm_book.presentation.sliders import Choice, explore
 from nsdm_book.presentation.statements import stated
 from nsdm_book.subjects import valley
 from nsdm_book.subjects.cycles import two_cycle
+from nsdm_book.subjects.displacement import dips, growth_exponent
 from nsdm_lib import onset, sweep, tail, teacher_student
 from nsdm_lib.diagnostics import ratios
 from nsdm_lib.plot import four_panels
@@ -240,24 +241,18 @@ recorded_note(large)
 # If every second step undoes the one before, the weights are closer after two steps than after one.
 
 # %% tags=["hide-input"]
-dips, exponents = {}, []
-for lr, runs in copies.items():
-    D = runs.displacement
-    below_both_neighbours = (D.shift(tau=1) > D) & (D.shift(tau=-1) > D)
-    dips[lr] = runs.momentum[below_both_neighbours.sel(tau=[2, 4, 6]).all(["tau", "nudge"])].values
-    far = D.sel(momentum=slice(0, 0.99), tau=[128, 1024])  # lags beyond the buffer's memory
-    exponents += list(
-        np.log(far.sel(tau=1024) / far.sel(tau=128)).values.ravel() / np.log(1024 / 128)
-    )
-    assert (far.diff("momentum") > 0).all()  # more momentum goes further
+dipping = {lr: runs.momentum[dips(runs.displacement).all("nudge")] for lr, runs in copies.items()}
+far = [runs.displacement.sel(momentum=slice(0.99), tau=[128, 1024]) for runs in copies.values()]
+exponents = np.ravel([growth_exponent(D) for D in far])
 
-assert {0, 0.5, 0.8, 0.9, 0.95} <= set(dips[8e-3]) and {0, 0.5, 0.8} <= set(dips[1e-3])
-assert 0.75 < min(exponents) < max(exponents) <= 1
+assert all((D.diff("momentum") > 0).all() for D in far)  # more momentum goes further
+assert {0, 0.5, 0.8, 0.9, 0.95} <= set(dipping[8e-3].values)
+assert {0, 0.5, 0.8} <= set(dipping[1e-3].values)
+assert 0.75 < exponents.min() < exponents.max() <= 1
 
-growth = f"{min(exponents):.2f} to {max(exponents):.2f}"
-quote("edge-exponents", growth)
-quote("edge-dips-small", dips[1e-3].max(), "g")
-quote("edge-dips-large", dips[8e-3].max(), "g")
+quote("edge-exponents", span(exponents, ".2f"))
+quote("edge-dips-small", dipping[1e-3].max(), "g")
+quote("edge-dips-large", dipping[8e-3].max(), "g")
 show(
     figures.displacements(sweeps),
     caption=r"""**Distance covered in $\tau$ steps** (the paper's Figure 2, middle and right). The dashed line is a straight

@@ -23,6 +23,7 @@ from nsdm_book.presentation.figures.settings import spreads
 from nsdm_book.presentation.markup import span
 from nsdm_book.presentation.page import show, table
 from nsdm_book.presentation.recorded import current, recorded_note
+from nsdm_book.subjects.displacement import dips, growth_exponent
 from nsdm_lib import sweep, tail, teacher_student
 
 
@@ -147,13 +148,13 @@ gain = late.sel(momentum=0, drop=True) / late.sel(momentum=0.95, drop=True)
 best_small, best_large = (late.sel(lr=lr, drop=True).idxmin("momentum") for lr in (1e-3, 8e-3))
 
 D = runs.displacement
-dips = ((D.shift(tau=1) > D) & (D.shift(tau=-1) > D)).sel(lr=8e-3, tau=[2, 4, 6]).all("tau")
+dipping = dips(D).sel(lr=8e-3, momentum=[0, 0.5]).all("momentum")
 short = D.sel(tau=slice(128))
 line = xr.polyval(short.tau, short.polyfit("tau", 1).polyfit_coefficients)
 bend = (abs(short - line) / short.max("tau")).max(["tau", "momentum"])
 bend_small, bend_large = (bend.sel(lr=lr, drop=True) for lr in (1e-3, 8e-3))
 near_lag, far_lag = (D.sel(tau=tau, momentum=slice(0.99), drop=True) for tau in (128, 1024))
-exponents = np.log(far_lag / near_lag) / np.log(1024 / 128)
+exponents = growth_exponent(D.sel(momentum=slice(0.99)))
 slopes = (far_lag - near_lag).sel(lr=8e-3, drop=True)
 steeper = slopes.sel(momentum=0.99, drop=True) / slopes.sel(momentum=0, drop=True)
 
@@ -187,7 +188,7 @@ judge(
         ),
         "nsd-fig2-dips": (
             "The displacement dips at even lags",
-            dips.sel(momentum=[0, 0.5]).all("momentum"),
+            dipping,
             r"We ask for a dip at all three lags, at $\beta=0$ and 0.5.",
         ),
         "nsd-fig2-straight": (
@@ -262,7 +263,7 @@ assert (
 )
 assert first_miss >= 0.95 and not slower.sel(momentum=slice(0.9)).any()
 assert (best_large <= best_small).all() and near(exponents, 1).sel(lr=1e-3).all()
-main = (gain > 2).all("lr"), later, dips.sel(momentum=[0, 0.5]).all("momentum"), steeper > 2
+main = (gain > 2).all("lr"), later, dipping, steeper > 2
 assert all((~holds).sum() <= 1 for holds in main)
 
 # %% [markdown]
@@ -301,13 +302,18 @@ recorded_note(larger)
 assert solved.sel(samples=1024).sum() == 3 and band.sel(samples=1024, tau=0.008).max() < 1e-7
 assert plain_gap.min() > 16 and near(best_gap.sel(samples=4096).median(), 3)
 
+
 # %% tags=["hide-input"]
+def solved_span(values, format):
+    return span(values.stack(setting=["samples", "seed"]).dropna("setting", how="all"), format)
+
+
 judge(
     {
         "nsd-flow-no-gain": (
             "Momentum does not help the flow",
             (flow_gain < 1.25) & (step_gain > 2),
-            rf"From $\tau=0.008$ to 0.16, momentum divides the loss by {span(step_gain, '.1f')} with steps, and by {span(flow_gain, '.2f')} without. We ask for over 2, and under 1.25.",
+            rf"From $\tau=0.008$ to 0.16, momentum divides the loss by {solved_span(step_gain, '.1f')} with steps, and by {solved_span(flow_gain, '.2f')} without. We ask for over 2, and under 1.25.",
         ),
         "nsd-flow-above": (
             "Steps end above the flows",
@@ -317,17 +323,17 @@ judge(
         "nsd-flow-gaps": (
             "The gaps are 16 and 3",
             near(plain_gap, 16) & near(best_gap, 3),
-            f"With 4,096 samples or more, ours are {span(plain_gap[2:], '.0f')} and {span(best_gap[2:], '.1f')}. With 1,024 they are far wider. We ask for both at once.",
+            f"With 4,096 samples or more, ours are {solved_span(plain_gap[2:], '.0f')} and {solved_span(best_gap[2:], '.1f')}. With 1,024 they are far wider. We ask for both at once.",
         ),
         "nsd-flow-long": (
             "Long memories end ten times higher",
             (np.log10(long).round() == 1).all("tau"),
-            rf"They end {span(long.isel(tau=0), ',.0f')} and {span(long.isel(tau=1), ',.0f')} times above the middle of the band. We ask for 10, to within a factor of $\sqrt{{10}}$.",
+            rf"They end {solved_span(long.isel(tau=0), ',.0f')} and {solved_span(long.isel(tau=1), ',.0f')} times above the middle of the band. We ask for 10, to within a factor of $\sqrt{{10}}$.",
         ),
         "nsd-flow-settling": (
             "Their buffers do not settle",
             (calmest.sel(tau=[0.008, 0.16]) < 1.25).all("tau") & (unsettled > 1.25).all("tau"),
-            f"In their calmest tenth of the run, the gradient is {span(unsettled, '.1f')} times as long as the buffer. We ask for over 1.25, where the short memories are under it. The cause is overshoot.",
+            f"In their calmest tenth of the run, the gradient is {solved_span(unsettled, '.1f')} times as long as the buffer. We ask for over 1.25, where the short memories are under it. The cause is overshoot.",
         ),
     },
     solved,

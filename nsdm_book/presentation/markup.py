@@ -56,7 +56,10 @@ def spread(values: ArrayLike, format: str = ".1f", centre: Callable[..., Any] = 
 
 def span(values: ArrayLike, format: str) -> str:
     """The range of some numbers, as "2 to 3", or one number if all look alike in `format`."""
-    ends = (number_text(end(np.asarray(values)), format) for end in (np.nanmin, np.nanmax))
+    array = np.asarray(values)
+    if np.isnan(array).any():
+        raise ValueError("some of these numbers are NaN; select those that the range should cover")
+    ends = (number_text(end(array), format) for end in (np.min, np.max))
     return " to ".join(dict.fromkeys(ends))
 
 

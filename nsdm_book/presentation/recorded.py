@@ -1,6 +1,5 @@
 """A chapter's recorded runs, and the notes that mark a figure as recorded or live."""
 
-import json
 from html import escape
 
 import xarray as xr
@@ -8,7 +7,7 @@ from IPython.display import display
 
 from nsdm_book.presentation.markup import inline_html, span
 from nsdm_book.subjects.opening import check_current
-from nsdm_book.subjects.recording import load, locate
+from nsdm_book.subjects.recording import load, locate, settings
 
 COUNTS = ("samples", "sizes", "images", "steps", "epochs", "seeds")  # the settings of a scale
 
@@ -37,7 +36,7 @@ def recorded_note(recorded: xr.Dataset) -> None:
         where = f"{machine}; {cpu} of CPU time in {wall} on the clock"
     html = (
         f'<details class="recorded-note"{" open" * ("method" in facts)}><summary>'
-        f"<strong>Recorded run</strong>{_counts(json.loads(facts['settings']))}</summary>"
+        f"<strong>Recorded run</strong>{_counts(settings(recorded))}</summary>"
         f"At the scale “{scale}”, {how}. Commit <code>{commit}</code>; {where}.</details>"
     )
     display({"text/html": html, "text/plain": f"Recorded by {facts['command']}"}, raw=True)
@@ -49,11 +48,11 @@ def live_note(scale: str) -> None:
     display({"text/html": html, "text/plain": f"Live run: {scale}"}, raw=True)
 
 
-def _counts(settings: dict) -> str:
+def _counts(chosen: dict) -> str:
     """Such as ": 4,096 samples, 5 seeds". A list of seeds counts, and one of sizes has a range."""
     parts = []
-    for name in (name for name in COUNTS if name in settings):
-        value = settings[name]
+    for name in (name for name in COUNTS if name in chosen):
+        value = chosen[name]
         value = len(value) if name == "seeds" and isinstance(value, list) else value
         parts.append(f"{span(value, ',d')} {name.replace('sizes', 'samples')}")
     return ": " + ", ".join(parts) if parts else ""

@@ -90,3 +90,8 @@ def test_a_quoted_number_can_be_asked_for_again():
 
 def test_a_span_is_one_number_where_its_ends_look_alike():
     assert [span(values, ".0f") for values in ([3.1, 2, 2.5], [7.1, 6.9])] == ["2 to 3", "7"]
+
+
+def test_a_span_does_not_hide_a_missing_number():
+    with pytest.raises(ValueError, match="NaN"):
+        span([1, float("nan"), 2], ".0f")
