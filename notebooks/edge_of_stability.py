@@ -25,7 +25,7 @@ import xarray as xr
 from IPython.display import display
 from sympy import And, Eq, Equivalent, sqrt, symbols
 
-from nsdm_book.presentation.claims import claim, corrected, proved, reproduced
+from nsdm_book.presentation.claims import claim, proved, reproduced
 from nsdm_book.presentation.figures import edge_of_stability as figures
 from nsdm_book.presentation.markup import span
 from nsdm_book.presentation.page import quote, show, table
@@ -421,13 +421,6 @@ table(
     $t_\text{sat}$ then fires late, when $S_t$ comes back down.""",
 )
 
-plain, typical = (begins[1e-3].sel(momentum=value) for value in (0, 0.95))
-claim(
-    "nsd-t-sat",
-    corrected((times.paper < 0.7 * times.flipping).all()),
-    rf"""At $\eta=0.001$ and $\beta=0.95$ it fires at step {typical.paper:,.0f}, as $S_t$ passes through 1, but the oscillation
-    begins at {typical.flipping:,.0f}. The same rule on the stability ratio gives {typical.stability:,.0f}.""",
-)
 claim(
     "book-onset-on-network",
     reproduced(error < 0.15 and overshoot < 0.15),
@@ -436,18 +429,6 @@ claim(
 )
 probed = small.sel(momentum=0.95).sel(step=small.probe, method="nearest")
 calm_peak = probed.sharpness_ratio.where(probed.flip_ratio < 0.1).max()
-claim(
-    "nsd-tracks",
-    reproduced(calm_peak < 0.85),
-    rf"""Both end at 1. But at $\eta=0.001$ and $\beta=0.95$, $S_t$ climbs to {calm_peak:.0f} while the flip ratio is below 0.1.""",
-)
-shifts, t_sat = everywhere[1e-3].paper.diff("momentum"), begins[1e-3].paper
-claim(
-    "nsd-fig4-shift",
-    reproduced((shifts >= 0).all() and (shifts > 0).any("momentum").all()),
-    rf"""Only at the largest momenta: it is step {t_sat[0]:,.0f} without momentum, {typical.paper:,.0f} at $\beta=0.95$, and {t_sat[-1]:,.0f} at 0.999. The start of the
-    flipping moves much further.""",
-)
 light = [runs.buffer_onset.sel(momentum=slice(0.5, 0.95)) for runs in copies.values()]
 memories = np.ravel([steps * (1 - steps.momentum) for steps in light])
 assert calm_peak > 10 and memories.min() > 10
@@ -491,12 +472,6 @@ show(
     stay flat.""",
 )
 recorded_note(large)
-claim(
-    "nsd-fig3-lead",
-    reproduced((delays > 1).all()),
-    rf"""Each run with $\beta\le0.95$ leads that with 0.99 at its own onset, and is overtaken after {delays.min():.1f} to
-    {delays.max():.1f} times as many steps.""",
-)
 
 # %% [markdown]
 # Every run with $\beta\le0.95$ is ahead at its own onset, and is overtaken later, after {eval}`quote("edge-overtaken")` times as many steps.

@@ -332,11 +332,6 @@ show(
     alt="Left: five loss curves in a narrow bundle, with two above it. Right: the final loss against the memory falls steeply for the discrete runs, and is flat and then rises for the flow, which lies below them.",
 )
 recorded_note(recorded)
-claim(
-    "nsd-fig5",
-    reproduced(np.isclose(width, 1.4, rtol=0.25)),
-    f"The five final losses span a factor of {width:.2f}. Part of that is the solver's error.",
-)
 
 # %% [markdown]
 # Across the paper's five memories, the final loss varies by a factor of {eval}`quote("flow-stepped-width")` with steps,

@@ -18,24 +18,32 @@
 import numpy as np
 import xarray as xr
 
-from nsdm_book.presentation.claims import across_settings, claim
+from nsdm_book.presentation.claims import across_settings, claim, corrected
 from nsdm_book.presentation.figures.settings import spreads
 from nsdm_book.presentation.markup import span
 from nsdm_book.presentation.page import show, table
 from nsdm_book.presentation.recorded import current, recorded_note
 from nsdm_book.subjects.displacement import dips, growth_exponent
-from nsdm_lib import sweep, tail, teacher_student
+from nsdm_lib import onset, sweep, tail, teacher_student
 
 
 def near(ours, theirs):
     return abs(ours / theirs - 1) <= 0.25
 
 
-def judge(rules, tested=True):
-    """Settle each claim by its (name, condition, finding), and show in how many seeds it holds."""
+def judge(rules, only=None, mended=()):
+    """Settle each claim by its (name, condition, finding), and show in how many seeds it holds.
+
+    `only` has, for some claims, the settings that can test them. A chapter says what holds in
+    place of the `mended` claims, so one of those that fails is corrected.
+    """
     rows = []
     for key, (name, holds, found) in rules.items():
-        claim(key, judgement := across_settings(holds, tested), found)
+        tested = (only or {}).get(key, True)
+        judgement = across_settings(holds, tested)
+        if key in mended and (fails := judgement.verdict == "not reproduced"):
+            judgement = corrected(fails)._replace(evidence=judgement.evidence)
+        claim(key, judgement, found)
         counts = holds.where(tested).sum("seed", min_count=1).values
         rows.append([name, *(None if np.isnan(n) else int(n) for n in counts), judgement.verdict])
     caption = "**In how many seeds each claim holds**, at each number of samples."
@@ -79,6 +87,7 @@ period = flips.lag.where(flips < 0.2).min("lag")
 least, _, most = others.late_buffer_ratio.transpose("quantile", ...)
 swing = (most / least).where(k > 1)
 each_run = ["optimiser", "momentum"]
+halfway = flips.where((period > 2) & (2 * flips.lag == period)).min([*each_run, "lag"])
 
 judge(
     {
@@ -112,6 +121,11 @@ judge(
             (period > 2).any(each_run),
             "We ask for a run whose flip ratio first returns below 0.2 at a lag from 3 to 12. Not every longer wave does.",
         ),
+        "nsd-eq3": (
+            "Halfway round a cycle, $R$ is near 1",
+            halfway > 0.85,
+            f"Where Signum or Muon nearly repeats with an even period above 2, the mean flip ratio at half that period is at least {halfway.min():.2f}. We ask for 0.85 in every such run. The converse fails: a high ratio at one lag does not prove a cycle.",
+        ),
         "nsd-fig6-lag": (
             r"Signum has $k^*=3$, and $R = 0.92$",
             (heavy_k == 3) & near(1 - third, 0.08),
@@ -128,6 +142,7 @@ judge(
             f"Where $k^*>1$, the middle 80% of its late values span a factor of {swing.min():.1f} to {swing.max():.1f}. We ask that they fit within 15% of one value.",
         ),
     },
+    only={"nsd-eq3": halfway.notnull()},
 )
 
 # %% tags=["remove-cell"]
@@ -271,6 +286,58 @@ assert all((~holds).sum() <= 1 for holds in main)
 #
 # What varies is the fate of the *heaviest* runs. Up to $\beta = 0.9$, every run in every setting settles on a two-cycle. Above that, a run can fall into a slower oscillation, above all with few samples. So the claims that a ratio reaches 1 for *every* momentum depend on the setting. It may also be why the larger step never preferred more momentum.
 #
+# ### The onset, and who leads
+#
+# TEXT
+
+# %% tags=["hide-input"]
+starts = current("settings_normgd", "onsets")
+early = starts.squeeze("lr", drop=True)
+early["probe"] = (early.probe * early.steps).round()
+t_sat = onset(early.sharpness_ratio).fillna(np.inf)
+share = (t_sat / small.flipping).sel(momentum=slice(0.995))
+heavier, lighter = t_sat.isel(momentum=slice(1, None)), t_sat.shift(momentum=1)
+
+flips_there = runs.flip_ratio.sel(step=runs.probe, method="backfill")
+calm_peak = runs.sharpness_ratio.where(flips_there < 0.1).max(["lr", "momentum", "probe"])
+
+light = runs.sel(momentum=slice(0.95))
+behind = light.loss > runs.loss.sel(momentum=0.99, drop=True)
+own_onset, block = light.flipping / runs.steps, 1 / runs.sizes["step"]
+just_before = runs.step == runs.step.where(runs.step + block / 2 <= own_onset).max("step")
+leads = (just_before & ~behind).any("step")
+overtaken = runs.step.where(behind & (runs.step > own_onset)).min("step") / own_onset
+
+judge(
+    {
+        "nsd-t-sat": (
+            r"$t_\text{sat}$ marks the onset",
+            ~(share < 0.7).any("momentum"),
+            "TEXT",
+        ),
+        "nsd-fig4-shift": (
+            r"Momentum delays $t_\text{sat}$",
+            (heavier >= lighter).all("momentum") & (heavier > lighter).any("momentum"),
+            "TEXT",
+        ),
+        "nsd-tracks": (
+            "The flip ratio tracks the sharpness ratio",
+            calm_peak <= 1.15,
+            "TEXT",
+        ),
+        "nsd-fig3-lead": (
+            "Less momentum leads, and then trails",
+            (leads & overtaken.notnull()).all(["lr", "momentum"]),
+            "TEXT",
+        ),
+    },
+    only={"nsd-fig4-shift": np.isinf(t_sat).sum("momentum") <= 1},  # or their order is unknown
+    mended=["nsd-t-sat"],
+)
+recorded_note(starts)
+recorded_note(runs)
+
+# %% [markdown]
 # ## The flow: Figure 5
 #
 # We solve the flow at the two ends of the paper's band, $\tau = 0.008$ and 0.16, and at its two long memories. The band's own width needs the three memories between, so [it has one setting only](flow.py#flow).
@@ -308,36 +375,48 @@ def solved_span(values, format):
     return span(values.stack(setting=["samples", "seed"]).dropna("setting", how="all"), format)
 
 
-judge(
-    {
-        "nsd-flow-no-gain": (
-            "Momentum does not help the flow",
-            (flow_gain < 1.25) & (step_gain > 2),
-            rf"From $\tau=0.008$ to 0.16, momentum divides the loss by {solved_span(step_gain, '.1f')} with steps, and by {solved_span(flow_gain, '.2f')} without. We ask for over 2, and under 1.25.",
-        ),
-        "nsd-flow-above": (
-            "Steps end above the flows",
-            final.stepped_loss.min("tau") > band.max("tau"),
-            f"The best of our four runs ends at least {(final.stepped_loss.min('tau') / band.max('tau')).min():.1f} times as high as the higher end of the band.",
-        ),
-        "nsd-flow-gaps": (
-            "The gaps are 16 and 3",
-            near(plain_gap, 16) & near(best_gap, 3),
-            f"With 4,096 samples or more, ours are {solved_span(plain_gap[2:], '.0f')} and {solved_span(best_gap[2:], '.1f')}. With 1,024 they are far wider. We ask for both at once.",
-        ),
-        "nsd-flow-long": (
-            "Long memories end ten times higher",
-            (np.log10(long).round() == 1).all("tau"),
-            rf"They end {solved_span(long.isel(tau=0), ',.0f')} and {solved_span(long.isel(tau=1), ',.0f')} times above the middle of the band. We ask for 10, to within a factor of $\sqrt{{10}}$.",
-        ),
-        "nsd-flow-settling": (
-            "Their buffers do not settle",
-            (calmest.sel(tau=[0.008, 0.16]) < 1.25).all("tau") & (unsettled > 1.25).all("tau"),
-            f"In their calmest tenth of the run, the gradient is {solved_span(unsettled, '.1f')} times as long as the buffer. We ask for over 1.25, where the short memories are under it. The cause is overshoot.",
-        ),
-    },
-    solved,
-)
+between = {0: current("flow"), 1: current("flow", "second_seed")}
+five = final.loss.reindex(tau=[0.008, 0.016, 0.04, 0.08, 0.16])
+for seed, run in between.items():
+    inner = run.loss.isel(time=-1).sel(tau=[0.016, 0.04, 0.08])
+    five.loc[{"samples": 4096, "seed": seed, "tau": inner.tau.values}] = inner.values
+width, whole = five.max("tau") / five.min("tau"), five.notnull().all("tau")
+narrow = width - 1 <= 1.25 * 0.4
+decided = whole | (solved & ~narrow)  # The two ends alone can refute it, but not confirm it.
+
+rules = {
+    "nsd-fig5": (
+        "The band spans a factor of 1.4",
+        narrow,
+        f"Where we solved all five, they span a factor of {solved_span(width.where(whole), '.2f')}. We ask for at most 1.5.",
+    ),
+    "nsd-flow-no-gain": (
+        "Momentum does not help the flow",
+        (flow_gain < 1.25) & (step_gain > 2),
+        rf"From $\tau=0.008$ to 0.16, momentum divides the loss by {solved_span(step_gain, '.1f')} with steps, and by {solved_span(flow_gain, '.2f')} without. We ask for over 2, and under 1.25.",
+    ),
+    "nsd-flow-above": (
+        "Steps end above the flows",
+        final.stepped_loss.min("tau") > band.max("tau"),
+        f"The best of our four runs ends at least {(final.stepped_loss.min('tau') / band.max('tau')).min():.1f} times as high as the higher end of the band.",
+    ),
+    "nsd-flow-gaps": (
+        "The gaps are 16 and 3",
+        near(plain_gap, 16) & near(best_gap, 3),
+        f"With 4,096 samples or more, ours are {solved_span(plain_gap[2:], '.0f')} and {solved_span(best_gap[2:], '.1f')}. With 1,024 they are far wider. We ask for both at once.",
+    ),
+    "nsd-flow-long": (
+        "Long memories end ten times higher",
+        (np.log10(long).round() == 1).all("tau"),
+        rf"They end {solved_span(long.isel(tau=0), ',.0f')} and {solved_span(long.isel(tau=1), ',.0f')} times above the middle of the band. We ask for 10, to within a factor of $\sqrt{{10}}$.",
+    ),
+    "nsd-flow-settling": (
+        "Their buffers do not settle",
+        (calmest.sel(tau=[0.008, 0.16]) < 1.25).all("tau") & (unsettled > 1.25).all("tau"),
+        f"In their calmest tenth of the run, the gradient is {solved_span(unsettled, '.1f')} times as long as the buffer. We ask for over 1.25, where the short memories are under it. The cause is overshoot.",
+    ),
+}
+judge(rules, only=dict.fromkeys(rules, solved) | {"nsd-fig5": decided})
 assert (((flow_gain < 1) & (step_gain > 2)) == solved).all()
 
 # %% [markdown]

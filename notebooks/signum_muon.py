@@ -169,15 +169,6 @@ nearest = closest.sel(optimiser="Muon", momentum=[0.9, 0.95])
 quote("lags-signum-middle", span(middle["Signum"], "g"))
 quote("lags-muon-middle", span(middle["Muon"], "g"))
 quote("lags-nearest", span(nearest, ".2f"))
-period = late_flips.lag.where(late_flips < 0.2).min("lag")
-longer = (period > 2) & (period % 2 == 0)
-halfway = late_flips.where(longer & (2 * late_flips.lag == period)).min()
-claim(
-    "nsd-eq3",
-    reproduced(halfway > 0.85),
-    f"""In {longer.sum():d} of our {longer.size} runs of Signum and Muon, the gradient nearly repeats with an even period above 2. At half that period, the
-    mean flip ratio is at least {halfway:.2f}. The converse fails: a high ratio at one lag does not prove a cycle.""",
-)
 
 # %% [markdown]
 # Up to $\beta = 0.5$ both optimisers alternate, and from 0.95 on both have $k^* > 1$. So the wave does

@@ -29,6 +29,7 @@ SCALES = {
     | {"samples": 256, "end": 1.0, "taus": [0.008, 0.16], "compiled": False},
     "book": _PAPER | _REFINED,
     "tight": _PAPER | {"taus": [0.16], "rtol": 1e-7, "atol": 1e-9},
+    "second_seed": _PAPER | {"taus": [0.016, 0.04, 0.08], "seed": 1, "report_every": 25},
     "paper": _PAPER,
 }
 OPENING = {"end": 0.08, "taus": [0.16], "halvings": 1, "compiled": False}

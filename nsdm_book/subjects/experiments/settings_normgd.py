@@ -16,7 +16,9 @@ _BOOK = SETTINGS | {
     "probes": 20,
 }
 OPENING = ONE_SETTING | {"momenta": [0, 0.9], "lengths": [[8e-3, 20]], "windows": 2, "probes": 2}
-SCALES = {"live": _BOOK | OPENING, "book": _BOOK}
+# Only the start of the runs at the smaller step, but with a probe every 200 steps, as in the paper.
+_ONSETS = {"lengths": [[1e-3, 8000]], "windows": 40, "probes": 40, "taus": [1]}
+SCALES = {"live": _BOOK | OPENING, "book": _BOOK, "onsets": _BOOK | _ONSETS}
 
 
 def run(
