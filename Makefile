@@ -8,6 +8,7 @@
 # make page PAGE=notebooks/speed_law.py     build one page alone, in _build/pages
 # make bench     time each feature beside its peer; ONLY="probes steps" picks some
 # make picture   redraw the README's picture
+# make readme    build the site, and copy its count of verdicts into the README
 # make clean     delete the site and all stored computations
 
 # Any Python that has pip. It installs uv, which finds or fetches the one in .python-version.
@@ -27,7 +28,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 export JOBS ?= 2
 ONE_CORE := OMP_NUM_THREADS=1 LOKY_MAX_CPU_COUNT=1 TQDM_DISABLE=1
 
-.PHONY: book pdf test lint unit nbval browser lab page bench picture clean
+.PHONY: book pdf test lint unit nbval browser lab page bench picture readme clean
 
 # Sphinx warns only when it reads a page, so after a failure it has to read them all again.
 book: $(INSTALLED)
@@ -80,6 +81,9 @@ bench: $(INSTALLED) $(PEERS)/installed
 
 picture: $(INSTALLED)
 	$(BIN)/python -c "from nsdm_book.presentation.figures.opening import race; race(8, 0.7).savefig('book/opening.png', dpi=130)"
+
+readme: book
+	$(BIN)/python book/_ext/ledger_readme.py _build/html README.md
 
 clean:
 	rm -rf _build

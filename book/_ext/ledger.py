@@ -1,7 +1,8 @@
 """Sphinx extension: the ledger, which sets each claim beside what a cell of this build found.
 
 A cell calls `claim`, and the directive {ledger} names one of the views in ledger_views.py. The
-ledger's page is written again at every build, so that it never lags behind a chapter.
+ledger's page is written again at every build, so that it never lags behind a chapter. So is a page
+with the comment `SUMMARY`, which becomes a sentence of counts. JupyterLab shows nothing for it.
 """
 
 from collections import defaultdict
@@ -11,13 +12,14 @@ from typing import NamedTuple
 from bs4 import BeautifulSoup
 from claim_files import Claim, read_claims
 from docutils import nodes
-from ledger_views import NOT_TESTED, VIEWS, Row, note_html
+from ledger_views import NOT_TESTED, VIEWS, Row, note_html, summary
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 from sphinx.util import logging
 from sphinx.util.docutils import SphinxDirective
 
 logger = logging.getLogger(__name__)
+SUMMARY = "<!-- ledger: summary -->"
 
 
 class Finding(NamedTuple):
@@ -44,6 +46,14 @@ class LedgerDirective(SphinxDirective):
 
 def is_cell(node: nodes.Node) -> bool:
     return isinstance(node, nodes.container) and node.get("nb_element") == "cell_code"
+
+
+def summaries(doctree: nodes.document) -> list[nodes.raw]:
+    return [raw for raw in doctree.findall(nodes.raw) if raw.astext().strip() == SUMMARY]
+
+
+def pages_that(env: BuildEnvironment, show: str) -> list[str]:
+    return [page for page in env.found_docs if vars(env)[show].get(page)]
 
 
 def gather(app: Sphinx, doctree: nodes.document) -> None:
@@ -78,6 +88,7 @@ def gather(app: Sphinx, doctree: nodes.document) -> None:
         cell.parent.insert(cell.parent.index(cell), above)
     vars(app.env).setdefault("findings", {})[page] = findings
     vars(app.env).setdefault("shows_ledger", {})[page] = any(True for _ in doctree.findall(View))
+    vars(app.env).setdefault("shows_summary", {})[page] = bool(summaries(doctree))
 
 
 def settle(env: BuildEnvironment) -> tuple[dict[Claim, str], dict[str, list[Finding]]]:
@@ -91,7 +102,7 @@ def settle(env: BuildEnvironment) -> tuple[dict[Claim, str], dict[str, list[Find
 
 def audit(app: Sphinx, env: BuildEnvironment) -> list[str]:
     """Warn of each claim that is missing, doubled or unknown, and name the pages to write again."""
-    ledgers = [page for page in env.found_docs if vars(env)["shows_ledger"].get(page)]
+    ledgers = pages_that(env, "shows_ledger")
     if not ledgers:  # A preview of one chapter.
         return []
     claims, findings = settle(env)
@@ -105,12 +116,12 @@ def audit(app: Sphinx, env: BuildEnvironment) -> list[str]:
             logger.warning(f"the claim {claim.id} is settled more than once, in {pages}")
     for id, (finding, *_) in findings.items():
         logger.warning(f"the claim {id} is not in book/claims", location=finding.page)
-    return ledgers
+    return ledgers + pages_that(env, "shows_summary")
 
 
 def write_views(app: Sphinx, doctree: nodes.document, page: str) -> None:
-    views = list(doctree.findall(View))
-    if not views:
+    views, comments = list(doctree.findall(View)), summaries(doctree)
+    if not (views or comments) or not pages_that(app.env, "shows_ledger"):
         return
     claims, findings = settle(app.env)
     theirs = [claim for claim, part in claims.items() if part]
@@ -128,6 +139,8 @@ def write_views(app: Sphinx, doctree: nodes.document, page: str) -> None:
             rows.append(Row(claim, claims[claim], NOT_TESTED, reason))
     for view in views:
         view.replace_self(nodes.raw("", VIEWS[view["name"]](rows), format="html"))
+    for comment in comments:
+        comment.replace_self(nodes.raw("", summary(rows), format="html"))
 
 
 def setup(app: Sphinx) -> dict[str, bool]:

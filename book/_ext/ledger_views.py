@@ -71,20 +71,34 @@ def rows_of(source: str, rows: list[Row]) -> str:
     )
 
 
+def tally(source: str, rows: list[Row]) -> dict[str, int]:
+    """How many of a source's claims have each verdict that occurs, in the verdicts' order."""
+    found = Counter(row.verdict for row in rows if row.claim.source == source)
+    return {verdict: found[verdict] for verdict in (*VERDICTS, NOT_TESTED) if found[verdict]}
+
+
+def summary(rows: list[Row]) -> str:
+    """The paper's counts in one sentence."""
+    found = tally("nsd", rows)
+    parts = (f"{n} {verdict.replace('depends', 'dependent')}" for verdict, n in found.items())
+    listed = " and ".join(", ".join(parts).rsplit(", ", 1))
+    sentence = f"Our verdicts on the main paper’s {sum(found.values())} claims: {listed}."
+    return f'<span class="ledger-summary">{sentence}</span>'
+
+
 def counts(rows: list[Row]) -> str:
     """For each source, a bar divided among its verdicts, and their counts."""
     html = ""
     for source, name in NAMES.items():
-        tally = Counter(row.verdict for row in rows if row.claim.source == source)
-        verdicts = [verdict for verdict in (*VERDICTS, NOT_TESTED) if tally[verdict]]
+        found = tally(source, rows)
         bar = "".join(
-            f'<span class="{verdict_class(verdict)}" style="flex: {tally[verdict]}"></span>'
-            for verdict in verdicts
+            f'<span class="{verdict_class(verdict)}" style="flex: {number}"></span>'
+            for verdict, number in found.items()
         )
-        badges = " ".join(badge(verdict, f"{tally[verdict]} ") for verdict in verdicts)
+        badges = " ".join(badge(verdict, f"{number} ") for verdict, number in found.items())
         html += (
             f'<div class="ledger-count"><a href="#ledger-{source}">{name}</a>: '
-            f'{tally.total()} claims<div aria-hidden="true">{bar}</div>{badges}</div>'
+            f'{sum(found.values())} claims<div aria-hidden="true">{bar}</div>{badges}</div>'
         )
     return html
 

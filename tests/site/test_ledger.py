@@ -9,6 +9,7 @@ from collections import Counter
 
 import pytest
 from bs4 import BeautifulSoup
+from ledger_readme import built_summary, refresh
 from playwright.sync_api import expect
 
 SOURCES = "nsd: {First part: [Section 1, Theorem 1], Second part: [Figure 1]}"
@@ -65,7 +66,9 @@ def book(root, tmp_path):
         shutil.copy(root / file, tmp_path / file)
     (tmp_path / "book/claims").mkdir()
     for file, text in {
-        "_toc.yml": "{format: jb-book, root: book/ledger, chapters: [file: chapter]}",
+        "_toc.yml": "{format: jb-book, root: book/ledger, "
+        "chapters: [file: chapter, file: book/index]}",
+        "book/index.md": "# Front\n\nIn short. <!-- ledger: summary -->\n",
         "book/sources.yml": SOURCES,
         "book/claims/all.yml": CLAIMS,
         "book/ledger.md": LEDGER,
@@ -130,6 +133,9 @@ def test_a_small_ledger_follows_its_chapter_and_its_lists_and_fails_if_they_disa
         ("row-figure", "reproduced"),
         ("row-ours", "proved"),
     ]
+    assert built_summary(book / "_build/html") == (
+        "Our verdicts on the main paper’s 3 claims: 1 corrected, 1 reproduced and 1 not tested."
+    )
     assert "It takes weeks." in rows[0].text and rows[0].a is None
     assert [cell.text for cell in rows[2]("dd")] == [
         r"\(a<b\) <script>alert(1)</script>",
@@ -158,6 +164,7 @@ def test_a_small_ledger_follows_its_chapter_and_its_lists_and_fails_if_they_disa
     failed, log, page = build(book)
     assert failed and "the claim ours is settled more than once" in log
     assert "1 not reproduced" in page.select_one(".ledger-count").text
+    assert "1 not reproduced" in built_summary(book / "_build/html")  # though it was not edited
     assert "The gain is 13" in page.select(".ledger-list")[1].text
     assert "A headline." not in page.text  # A result of ours that fails is in no short list.
 
@@ -169,10 +176,21 @@ def test_a_small_ledger_follows_its_chapter_and_its_lists_and_fails_if_they_disa
     assert "the claim ours is not in book/claims" in log
     assert "the claim theorem is listed as not tested" in log
 
-    (book / "_toc.yml").write_text("{format: jb-book, root: chapter}")  # A preview checks none.
+    (book / "_toc.yml").write_text("{format: jb-book, root: chapter, chapters: [file: book/index]}")
     shutil.rmtree(book / "_build/.doctrees")
-    failed, log, _ = build(book)
+    failed, log, _ = build(book)  # A preview checks none, and counts none.
     assert not failed, log
+    assert not parse(book / "_build/html/book/index.html").select(".ledger-summary")
+
+
+def test_a_refresh_changes_only_the_marked_paragraph(tmp_path):
+    readme = tmp_path / "README.md"
+    readme.write_text("Before.\n\n<!-- make readme -->\nOld,\nand long.\n\nAfter.\n\nEnd.\n")
+    refresh(readme, "New.")
+    assert readme.read_text() == "Before.\n\n<!-- make readme -->\nNew.\n\nAfter.\n\nEnd.\n"
+    readme.write_text("No mark.\n")
+    with pytest.raises(ValueError, match="one paragraph below"):
+        refresh(readme, "New.")
 
 
 @pytest.fixture(scope="module")
@@ -191,6 +209,16 @@ def test_the_built_ledger_has_each_claim_once_and_counts_them(root, read_claims,
         tally = Counter(row.select_one(".verdict").text for row in mine)
         shown = {badge.text for badge in count.select(".verdict")}
         assert shown == {f"{number} {verdict}" for verdict, number in tally.items()}
+
+
+def test_the_front_page_and_the_readme_have_the_built_ledgers_counts(root, site, ledger):
+    summary, paper = built_summary(site), ledger.select_one(".ledger-count")
+    total, *counts = re.findall(
+        r"\d+ [a-z ]+?(?=[:,.]| and)", summary.replace("dependent", "depends")
+    )
+    assert total in paper.text and counts == [badge.text for badge in paper.select(".verdict")]
+    if summary not in " ".join((root / "README.md").read_text("utf-8").split()):
+        pytest.fail(f"The README is out of date. `make readme` writes: {summary}")
 
 
 def test_every_tested_claim_of_the_built_ledger_links_to_a_cell(site, ledger):
