@@ -44,9 +44,12 @@ def judge(rules, only=None, mended=()):
         if key in mended and (fails := judgement.verdict == "not reproduced"):
             judgement = corrected(fails)._replace(evidence=judgement.evidence)
         claim(key, judgement, found)
-        counts = holds.where(tested).sum("seed", min_count=1).values
-        rows.append([name, *(None if np.isnan(n) else int(n) for n in counts), judgement.verdict])
-    caption = "**In how many seeds each claim holds**, at each number of samples."
+        held, tried = (each.where(tested).sum("seed").values for each in (holds, holds | True))
+        counts = [f"{a:.0f}/{b:.0f}" if b else None for a, b in zip(held, tried, strict=True)]
+        rows.append([name, *counts, judgement.verdict])
+    caption = (
+        "**In how many seeds each claim holds**, of those that test it, at each number of samples."
+    )
     sizes = [f"{size:,}" for size in holds.samples.values]
     table(["the paper's claim", *sizes, "verdict"], rows, caption=caption)
 
@@ -58,7 +61,7 @@ signum_gain = gains.sel(optimiser="Signum", momentum=0.99, drop=True)
 muon_gain = gains.sel(optimiser="Muon", drop=True).sel(momentum=slice(0.5, None)).max("momentum")
 show(
     spreads({"Signum's gain at β = 0.99": (signum_gain, 28), "Muon's best gain": (muon_gain, 1.2)}),
-    caption="**The size of the data set matters.** Left: with 512 or 1,024 samples, Signum's gain scatters around the paper's 28. With the 4,096 of our other chapters it is about half that. Right: Muon gains little in every setting, though always more than in the paper.",
+    caption="**The size of the data set matters.** Left: with 512 or 1,024 samples, Signum's gain scatters around the paper's 28. With the 4,096 of our other chapters it is about half that. Right: Muon gains little in every setting, though always more than the paper's 1.2.",
     alt="Two panels of fifteen dots in three columns, with a dashed line at the paper's value.",
 )
 recorded_note(others)
@@ -69,7 +72,7 @@ assert near(typical.sel(samples=1024), 28) and 0.35 < typical.sel(samples=4096) 
 assert (signum_gain.sel(samples=[512, 1024]).min("seed") < 28).all() and (muon_gain > 1.2).all()
 
 # %% [markdown]
-# Each claim below has a rule, which we fixed before these runs, though after seeing our first setting. The folded code above each table has the exact form. A number counts if ours is within 25% of it.
+# Each claim below has a rule, which we fixed before seeing its result, though after seeing our first setting. The folded code above each table has the exact form. A number counts if ours is within 25% of it.
 #
 # A claim is **reproduced** if its rule fails in at most one setting, and **not reproduced** if it holds in at most one. Otherwise it **depends on the setting**, and the paper's own run may well be one in which it holds.
 #
@@ -87,7 +90,8 @@ period = flips.lag.where(flips < 0.2).min("lag")
 least, _, most = others.late_buffer_ratio.transpose("quantile", ...)
 swing = (most / least).where(k > 1)
 each_run = ["optimiser", "momentum"]
-halfway = flips.where((period > 2) & (2 * flips.lag == period)).min([*each_run, "lag"])
+at_half = flips.where((period > 2) & (2 * flips.lag == period)).min("lag")
+halfway, doubled = at_half.min(each_run), at_half <= 0.85
 
 judge(
     {
@@ -124,7 +128,7 @@ judge(
         "nsd-eq3": (
             "Halfway round a cycle, $R$ is near 1",
             halfway > 0.85,
-            f"Where Signum or Muon nearly repeats with an even period above 2, the mean flip ratio at half that period is at least {halfway.min():.2f}. We ask for 0.85 in every such run. The converse fails: a high ratio at one lag does not prove a cycle.",
+            f"Where Signum or Muon nearly repeats with an even period above 2, we ask for a mean flip ratio above 0.85 at half that period. {(at_half > 0.85).sum():d} of {at_half.count():d} such runs have it. The others, as low as {halfway.min():.2f}, are cycles of period 4 on which Muon's gradient still reverses at every step.",
         ),
         "nsd-fig6-lag": (
             r"Signum has $k^*=3$, and $R = 0.92$",
@@ -144,9 +148,11 @@ judge(
     },
     only={"nsd-eq3": halfway.notnull()},
 )
+recorded_note(others)
 
 # %% tags=["remove-cell"]
 both = near(signum_gain, 28) & (heavy_k == 3) & near(1 - third, 0.08)
+assert ((period == 4) & (flips.optimiser == "Muon") & (flips.sel(lag=1) > 0.85) | ~doubled).all()
 assert not both.any() and (heavy_k == 3).sel(samples=4096).all()
 assert (muon_gain < signum_gain / 3).all() and (~(high > 1).all(each_run)).sum() <= 1
 
@@ -286,26 +292,31 @@ assert all((~holds).sum() <= 1 for holds in main)
 #
 # What varies is the fate of the *heaviest* runs. Up to $\beta = 0.9$, every run in every setting settles on a two-cycle. Above that, a run can fall into a slower oscillation, above all with few samples. So the claims that a ratio reaches 1 for *every* momentum depend on the setting. It may also be why the larger step never preferred more momentum.
 #
-# ### The onset, and who leads
+# (settings-onsets)=
+# ## The onset, and who leads
 #
-# TEXT
+# The paper's [onset $t_\text{sat}$](edge_of_stability.py#edge-onsets) is the first probe at which the sharpness ratio $S_t$ is near 1. The runs above have too few probes to find it. So we repeat their start at $\eta=0.001$, with a probe every 200 steps, as in the paper.
 
 # %% tags=["hide-input"]
 starts = current("settings_normgd", "onsets")
 early = starts.squeeze("lr", drop=True)
 early["probe"] = (early.probe * early.steps).round()
-t_sat = onset(early.sharpness_ratio).fillna(np.inf)
+assert abs(early.flipping / small.flipping - 1).max() < 0.01  # They are the same runs.
+t_sat = onset(early.sharpness_ratio).fillna(np.inf)  # which is after they end
 share = (t_sat / small.flipping).sel(momentum=slice(0.995))
+shift = t_sat - t_sat.sel(momentum=0, drop=True)
 heavier, lighter = t_sat.isel(momentum=slice(1, None)), t_sat.shift(momentum=1)
 
 flips_there = runs.flip_ratio.sel(step=runs.probe, method="backfill")
 calm_peak = runs.sharpness_ratio.where(flips_there < 0.1).max(["lr", "momentum", "probe"])
 
+# Losses are means over blocks of steps. We take the last block that ends before a run's onset,
+# or the first block if the onset lies inside it.
 light = runs.sel(momentum=slice(0.95))
 behind = light.loss > runs.loss.sel(momentum=0.99, drop=True)
-own_onset, block = light.flipping / runs.steps, 1 / runs.sizes["step"]
-just_before = runs.step == runs.step.where(runs.step + block / 2 <= own_onset).max("step")
-leads = (just_before & ~behind).any("step")
+own_onset = light.flipping / runs.steps
+block = ((own_onset * runs.sizes["step"]).astype(int) - 1).clip(min=0)
+leads = ~behind.isel(step=block).drop_vars("step")
 overtaken = runs.step.where(behind & (runs.step > own_onset)).min("step") / own_onset
 
 judge(
@@ -313,34 +324,42 @@ judge(
         "nsd-t-sat": (
             r"$t_\text{sat}$ marks the onset",
             ~(share < 0.7).any("momentum"),
-            "TEXT",
+            rf"At $\eta=0.001$ it fires as $S_t$ passes through 1, which at $\beta=0.95$ is after only {span(share.sel(momentum=0.95), '.0%')} of the steps to the first flips. We ask for 70% in every run. In our first setting, the same rule on the stability ratio $S^m_t$ finds the onset.",
         ),
         "nsd-fig4-shift": (
             r"Momentum delays $t_\text{sat}$",
             (heavier >= lighter).all("momentum") & (heavier > lighter).any("momentum"),
-            "TEXT",
+            rf"Mostly at the largest momenta: it is {span(shift.sel(momentum=0.95), ',.0f')} steps later at $\beta=0.95$ than without momentum, and {span(shift.sel(momentum=0.995), ',.0f')} at 0.995. We ask that a larger momentum never brings it forward, and sometimes delays it.",
         ),
         "nsd-tracks": (
             "The flip ratio tracks the sharpness ratio",
             calm_peak <= 1.15,
-            "TEXT",
+            f"With momentum, $S_t$ climbs far above 1 before anything flips. While the flip ratio is below 0.1, each setting's highest $S_t$ is {span(calm_peak, '.0f')}. We ask for at most 1.15.",
         ),
         "nsd-fig3-lead": (
             "Less momentum leads, and then trails",
             (leads & overtaken.notnull()).all(["lr", "momentum"]),
-            "TEXT",
+            rf"We ask that each run with $\beta\le0.95$ leads that with 0.99 at its own onset, at both step sizes, and is overtaken later. That takes {span(overtaken, '.1f')} times as many steps as the onset.",
         ),
     },
     only={"nsd-fig4-shift": np.isinf(t_sat).sum("momentum") <= 1},  # or their order is unknown
     mended=["nsd-t-sat"],
 )
 recorded_note(starts)
-recorded_note(runs)
+
+# %% tags=["remove-cell"]
+assert (leads & overtaken.notnull()).all() and (calm_peak > 10).all()
+assert (share.sel(momentum=0) > 0.8).all() and (share.sel(momentum=slice(0.8, None)) < 0.7).all()
+assert (shift.sel(momentum=0.95) <= 200).all() and (shift.sel(momentum=0.995) > 0).all()
 
 # %% [markdown]
+# Every setting tells the same story. A run with little momentum leads until its onset, and is overtaken after it. Without momentum, $t_\text{sat}$ comes shortly before the first flips. With it, $S_t$ passes through 1 at nearly the same step and climbs on, so $t_\text{sat}$ understates the delay. That claim is **corrected**: [a ratio that allows for momentum](edge_of_stability.py#edge-onsets) marks the onset in our first setting.
+#
+# The losses are stored as means over blocks of steps, so we judge who leads in the last block before the onset. Where the onset lies inside the first block, we take that one. We added this case after seeing that the rule could not measure those runs.
+#
 # ## The flow: Figure 5
 #
-# We solve the flow at the two ends of the paper's band, $\tau = 0.008$ and 0.16, and at its two long memories. The band's own width needs the three memories between, so [it has one setting only](flow.py#flow).
+# We solve the flow at the two ends of the paper's band, $\tau = 0.008$ and 0.16, and at its two long memories. The band's width needs the three costly memories between, which we solve only for the first two seeds at 4,096 samples. Elsewhere its two ends can show that it is too wide, but not that it is narrow, so that row counts failures more readily than successes.
 #
 # With 512 samples, and for two seeds with 1,024, the buffer all but vanishes before the end, and the solver stalls. The paper's flows end far above that point, so those settings do not count. Having seen that, we added two seeds with 8,192 samples.
 
@@ -388,7 +407,7 @@ rules = {
     "nsd-fig5": (
         "The band spans a factor of 1.4",
         narrow,
-        f"Where we solved all five, they span a factor of {solved_span(width.where(whole), '.2f')}. We ask for at most 1.5.",
+        f"We ask for at most 1.5. In the {whole.sum():d} settings where we solved all five, they span {solved_span(width.where(whole), '.2f')}. In {(decided & ~whole).sum():d} others, the two ends alone span {solved_span(width.where(decided & ~whole), '.1f')}, with the shortest memory lower. {(solved & ~decided).sum():d} more have close ends, and do not count. Part of each width is the solver's error.",
     ),
     "nsd-flow-no-gain": (
         "Momentum does not help the flow",
@@ -417,6 +436,8 @@ rules = {
     ),
 }
 judge(rules, only=dict.fromkeys(rules, solved) | {"nsd-fig5": decided})
+for recording in usual, larger, between[1]:
+    recorded_note(recording)
 assert (((flow_gain < 1) & (step_gain > 2)) == solved).all()
 
 # %% [markdown]
@@ -424,10 +445,11 @@ assert (((flow_gain < 1) & (step_gain > 2)) == solved).all()
 #
 # ## Try a setting
 #
-# This cell finds Signum's gain live, in a quarter of the paper's steps. Change the samples or the seed.
+# This cell finds Signum's gain live, in an eighth of the paper's steps. Change the samples or the seed.
 
 # %%
-live = sweep(teacher_student(512, seed=7), 1e-3, [0, 0.99], 2000, "linf", every=0, progress=False)
+loss_only = {"every": 0, "max_lag": 1, "taus": [1], "progress": False}
+live = sweep(teacher_student(512, seed=7), 1e-3, [0, 0.99], 1000, "linf", **loss_only)
 plain, heavy = tail(live.loss, 0.1).mean("step").values
 assert plain > 2 * heavy
 print(f"gain: {plain / heavy:.0f}")

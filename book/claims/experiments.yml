@@ -80,6 +80,8 @@
   where: Section B.1, Eqs. 3 and 4
   says: >-
     On an oscillation of period $2k$, the flip ratio at the lag $k$ approaches 1.
+  headline: >-
+    Halfway round a longer cycle the flip ratio is usually near 1. A few of Muon's cycles of period 4 are exceptions.
 
 - id: nsd-period-two
   source: nsd
@@ -210,6 +212,8 @@
   where: Figure 5
   says: >-
     At $T=20$, the flows with five memories from 0.008 to 0.16 lie within a factor of about 1.4.
+  headline: >-
+    The band of the flows can be as narrow as the paper's, or many times wider. Where it is wider, the shortest memory is the better end, as the paper's conclusion needs.
 
 - id: nsd-signum-gain
   source: nsd

@@ -26,6 +26,6 @@ def spreads(found: Mapping[str, tuple[xr.DataArray, float]]) -> Figure:
         axes.set_ylim(low / margin, high * margin)
         axes.yaxis.set_major_locator(LogLocator(subs=[1] if high > 30 * low else [1, 1.5, 2, 3]))
         axes.yaxis.set_minor_locator(NullLocator())
-        axes.yaxis.set_major_formatter("{x:,g}")
+        axes.yaxis.set_major_formatter("{x:,.10g}")
     figure.legend([dots[0], line], ["one seed", "the paper"], loc="outside upper center", ncols=2)
     return figure
