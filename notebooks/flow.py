@@ -286,7 +286,7 @@ quote("flow-rate-short", rates[0], ".3f")
 quote("flow-rate-long", rates[1], ".3f")
 show(
     figures.convergence(live),
-    caption=rf"**Half the step, half the error.** The Euclidean distance between the weights of NormGD-M and of the flow at $T = {settings(live)['end']:g}$, on the network with {settings(live)['samples']} samples. Computed as this page was built.",
+    caption=rf"**Half the step, half the error.** The Euclidean distance between the weights of NormGD-M and of the flow at $T = {settings(live)['end']:g}$, on the network.",
     alt="On logarithmic axes, two lines of slope one, parallel to a dashed guide. The last point of one line lies far above it.",
 )
 live_note(f"{settings(live)['samples']} samples, one seed")
@@ -321,14 +321,14 @@ assert band.idxmin() == 0.008
 assert (final.stepped_loss > band.max()).all()
 
 # %% tags=["hide-input"]
-width = band.max() / band.min()
+width, gaps = band.max() / band.min(), stepped / band
 omitted = final.loss.sel(tau=[0.8, 1.6]) / band.median()
 quote("flow-width", width, ".2f")
 quote("flow-stepped-width", stepped.max() / stepped.min(), ".1f")
 quote("flow-gradients", int(final.gradients[0]), ",")
 show(
     figures.band(recorded, five),
-    caption=r"**The paper's Figure 5, and the steps beside it.** Left: the flows with the five short memories nearly coincide, and the two long ones are worse. Right: with steps (filled dots), momentum lowers the final loss. Without them (open dots), it does not. The grey band spans the five short memories' flows. In the paper it spans a factor of 1.4, and the steps end 16 and 3 times above the flows at its ends.",
+    caption=rf"**The paper's Figure 5, and the steps beside it.** Left: the flows with the five short memories nearly coincide, and the two long ones are worse. Right: with steps (filled dots), momentum lowers the final loss. Without them (open dots), it does not. The grey band holds the five short memories' flows, and spans a factor of {width:.2f} (the paper has 1.4). At $\beta = 0$ and 0.95, the steps end {gaps[0]:.0f} and {gaps[-1]:.1f} times above their flows (the paper has 16 and 3).",
     alt="Left: five loss curves in a narrow bundle, with two above it. Right: the final loss against the memory falls steeply for the discrete runs, and is flat and then rises for the flow, which lies below them.",
 )
 recorded_note(recorded)
@@ -346,7 +346,7 @@ recorded_note(recorded)
 explore(
     partial(figures.parting, recorded),
     tau=Choice(recorded.tau.values.tolist(), label=r"memory $\tau$"),
-    caption=r"**The steps follow the flow, until they do not.** NormGD-M at $\eta = 0.008$ keeps to its flow at first, and falls behind once it oscillates. More momentum puts that moment off, and at $\tau = 1.6$ it never comes: that run is slow because its flow is. From the same recording.",
+    caption=r"**The steps follow the flow, until they do not.** NormGD-M at $\eta = 0.008$ keeps to its flow at first, and falls behind once it oscillates. More momentum puts that moment off, and at $\tau = 1.6$ it never comes: that run is slow because its flow is.",
     alt="The loss of a discrete run and of its flow against time, and their ratio. They agree at first and then part, later for a longer memory.",
 )
 recorded_note(recorded)
@@ -450,7 +450,7 @@ quote("flow-swing", swing.sel(tau=1.6), ".0f")
 # - On the network, a short memory does not help the flow, and a long one harms it. The paper's
 #   conclusion holds: **momentum finds no better path. It wins back part of what long steps lose.**
 #
-# These numbers come from one seed. [A later chapter](settings.py#settings) judges the paper's on other seeds and sizes.
+# These numbers come from one seed. [A later chapter](settings.py#settings) tries other seeds and sizes, where the band can be much wider and the conclusion still holds.
 # [The next chapter](signum_muon.py#signum-muon) puts the steps back, and changes the norm.
 #
 # ## Exercises

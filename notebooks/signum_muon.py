@@ -24,6 +24,8 @@
 # given as a range. [The next chapter](settings.py#settings) tries other seeds and sizes, and judges the paper's numbers by those.
 
 # %% tags=["hide-input"]
+from copy import deepcopy
+
 import numpy as np
 import sympy
 import torch
@@ -55,13 +57,18 @@ assert recorded.sizes["nudge"] == 5
 # [dual norm](normalised_descent.py#normalised-descent). The *half-period* $k^*$ is the lag at which $R$ is nearest 1, on average over the late half of the run.
 
 # %% tags=["hide-input"]
+ours = [
+    span(runs.half_period.sel(momentum=beta), "g")
+    for runs, beta in [(signum, 0.99), (muon, 0.9), (muon, 0.99)]
+]
 explore(
     lambda beta: figures.lag_maps(recorded.sel(nudge=0, momentum=beta)),
     beta=Choice(momenta, start=0.95, label=r"momentum $\beta$"),
-    caption=r"""**Momentum lengthens the wave.** Left: $R_{t,k}$ over time and lag, in means over
+    caption=rf"""**Momentum lengthens the wave.** Left: $R_{{t,k}}$ over time and lag, in means over
     blocks of steps. A bright row is a lag after which the gradient has reversed. At $\beta = 0$ every odd
     lag is bright. As $\beta$ grows the first bright row moves up, and at 0.99 the later ones wash out.
-    Right: the mean over the late half, and a pure wave of period $2k^*$ (dashed).""",
+    Right: the mean over the late half, and a pure wave of period $2k^*$ (dashed). The paper has $k^*=3$ for Signum at 0.99, and 2 and 6 for Muon
+    at 0.9 and 0.99. Over our copies, those are {ours[0]}, {ours[1]} and {ours[2]}.""",
     alt="Two striped maps, for Signum and Muon. Without momentum, bright and dark rows alternate. "
     "With more momentum the stripes are wider and then blur.",
 )
@@ -188,10 +195,14 @@ quote("lags-nearest", span(nearest, ".2f"))
 # lower bound.
 
 # %% tags=["hide-input"]
+tail_loss = tail(recorded.loss, 0.1).mean("step")
+gains = tail_loss.sel(momentum=0, drop=True) / tail_loss
+shown = tail_loss.sel(optimiser="Signum", nudge=0)
 show(
     figures.at_half_period(signum.sel(nudge=0)),
-    caption=r"""**Signum at $\eta = 10^{-3}$**, our version of the paper's Figure 6. With $\beta \le 0.5$ the loss all but stops falling.
-    The runs with more momentum go on, and end close to each other. The paper's end at 0.0093 without momentum, and at 0.00033 with 0.99. All but the sharpness ratio are
+    caption=rf"""**Signum at $\eta = 10^{{-3}}$**, our version of the paper's Figure 6. With $\beta \le 0.5$ the loss all but stops falling.
+    The runs with more momentum go on, and end close to each other. From $\beta = 0$ to 0.99, the late loss drops from {shown.sel(momentum=0):.2g} to {shown.sel(momentum=0.99):.2g}.
+    In the paper it drops from 0.0093 to 0.00033. All but the sharpness ratio are
     means over blocks of steps.""",
     alt="Four panels against the step. Two loss curves go flat early, and three fall about ten times "
     "lower. The sharpness ratios scatter about one, and the flip ratios are near one.",
@@ -199,8 +210,6 @@ show(
 recorded_note(recorded)
 
 # %% tags=["hide-input"]
-tail_loss = tail(recorded.loss, 0.1).mean("step")
-gains = tail_loss.sel(momentum=0, drop=True) / tail_loss
 signum_gain, heavy = gains.sel(optimiser="Signum", momentum=0.99), signum.sel(momentum=0.99)
 stalled_at, half_stalled_at = (signum.stalled_at.sel(momentum=beta) for beta in (0, 0.5))
 light = signum.loss.sel(momentum=[0, 0.5])
@@ -242,8 +251,8 @@ claim(
 # %% tags=["hide-input"]
 show(
     figures.at_half_period(muon.sel(nudge=0)),
-    caption=r"""**Muon at $\eta = 10^{-2}$**, our version of the paper's Figure 7. It oscillates as
-    Signum does, but its five losses end within a small factor of each other. In the paper that gain is about 1.2.""",
+    caption=rf"""**Muon at $\eta = 10^{{-2}}$**, our version of the paper's Figure 7. It oscillates as
+    Signum does, but its five losses end within a small factor of each other. The best gain here is {gains.sel(optimiser="Muon", nudge=0).max():.1f}, and the paper's gain is about 1.2.""",
     alt="The same four panels for Muon. The five loss curves fall together and end within about a "
     "factor of two of each other.",
 )
@@ -273,10 +282,10 @@ quote("lags-muon-heavy", span(heaviest, ".2f"))
 
 # %%
 problem = teacher_student(samples=512)
-options = {"every": 0, "max_lag": 1, "keep_weights": True}
+options = {"every": 0, "max_lag": 1, "taus": [1], "keep_weights": True}
 live = {
-    "Signum": sweep(problem, 1e-3, [0, 0.9], 1500, "linf", **options),
-    "Muon": sweep(problem, 1e-2, [0, 0.9], 1500, "spectral", **options),
+    "Signum": sweep(problem, 1e-3, [0, 0.9], 800, "linf", **options),
+    "Muon": sweep(problem, 1e-2, [0, 0.9], 800, "spectral", **options),
 }
 live_losses = {name: tail(runs.loss, 0.1).mean("step").values for name, runs in live.items()}
 live_gains = {name: without / helped for name, (without, helped) in live_losses.items()}
@@ -287,8 +296,10 @@ table(
     ["", r"loss at $\beta=0$", r"loss at $\beta=0.9$", "gain"],
     [[name, *live_losses[name], live_gains[name]] for name in live],
     formats=["", ".5f", ".5f", ".1f"],
-    caption="Live: means over the last tenth of each run. Signum again gains far more than Muon.",
+    caption="Means over the last tenth of each run. Signum again gains far more than Muon.",
 )
+live_scale = f"{len(problem.inputs):,} samples, {live['Muon'].sizes['step']:,} steps, one seed"
+live_note(live_scale)
 
 # %% [markdown]
 # ### Why so little?
@@ -298,7 +309,7 @@ table(
 # for the middle layer, at the end of Muon's live run without momentum.
 
 # %%
-trained, zigzag = teacher_student(samples=512), live["Muon"].sel(momentum=0)
+trained, zigzag = deepcopy(problem), live["Muon"].sel(momentum=0)
 assert tail(zigzag.flip_ratio, 0.1).mean() > 0.95
 torch.nn.utils.vector_to_parameters(torch.tensor(zigzag.weights.values), trained.model.parameters())
 (gradient,) = torch.autograd.grad(trained.loss(), trained.model[2].weight)
@@ -316,7 +327,7 @@ show(
     alt="Three 32 by 32 matrices. The gradient and its signs show the same plaid, and the polar factor "
     "does not. A plot shows one large singular value for the first two, and equal ones for the third.",
 )
-live_note("512 samples, 1,500 steps, one seed")
+live_note(live_scale)
 
 # %% [markdown]
 # This gradient reverses at every step, so what we see is almost all oscillation. Its first singular value
