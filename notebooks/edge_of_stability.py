@@ -25,7 +25,7 @@ import xarray as xr
 from IPython.display import display
 from sympy import And, Eq, Equivalent, sqrt, symbols
 
-from nsdm_book.presentation.claims import claim, corrected, proved, reproduced
+from nsdm_book.presentation.claims import claim, proved, reproduced
 from nsdm_book.presentation.figures import edge_of_stability as figures
 from nsdm_book.presentation.markup import span
 from nsdm_book.presentation.page import quote, show, table
@@ -35,6 +35,7 @@ from nsdm_book.presentation.sliders import Choice, explore
 from nsdm_book.presentation.statements import stated
 from nsdm_book.subjects import valley
 from nsdm_book.subjects.cycles import two_cycle
+from nsdm_book.subjects.displacement import dips, growth_exponent
 from nsdm_lib import onset, sweep, tail, teacher_student
 from nsdm_lib.diagnostics import ratios
 from nsdm_lib.plot import four_panels
@@ -240,28 +241,22 @@ recorded_note(large)
 # If every second step undoes the one before, the weights are closer after two steps than after one.
 
 # %% tags=["hide-input"]
-dips, exponents = {}, []
-for lr, runs in copies.items():
-    D = runs.displacement
-    below_both_neighbours = (D.shift(tau=1) > D) & (D.shift(tau=-1) > D)
-    dips[lr] = runs.momentum[below_both_neighbours.sel(tau=[2, 4, 6]).all(["tau", "nudge"])].values
-    far = D.sel(momentum=slice(0, 0.99), tau=[128, 1024])  # lags beyond the buffer's memory
-    exponents += list(
-        np.log(far.sel(tau=1024) / far.sel(tau=128)).values.ravel() / np.log(1024 / 128)
-    )
-    assert (far.diff("momentum") > 0).all()  # more momentum goes further
+dipping = {lr: runs.momentum[dips(runs.displacement).all("nudge")] for lr, runs in copies.items()}
+far = [runs.displacement.sel(momentum=slice(0.99), tau=[128, 1024]) for runs in copies.values()]
+exponents = np.ravel([growth_exponent(D) for D in far])
 
-assert {0, 0.5, 0.8, 0.9, 0.95} <= set(dips[8e-3]) and {0, 0.5, 0.8} <= set(dips[1e-3])
-assert 0.75 < min(exponents) < max(exponents) <= 1
+assert all((D.diff("momentum") > 0).all() for D in far)  # more momentum goes further
+assert {0, 0.5, 0.8, 0.9, 0.95} <= set(dipping[8e-3].values)
+assert {0, 0.5, 0.8} <= set(dipping[1e-3].values)
+assert 0.75 < exponents.min() < exponents.max() <= 1
 
-growth = f"{min(exponents):.2f} to {max(exponents):.2f}"
-quote("edge-exponents", growth)
-quote("edge-dips-small", dips[1e-3].max(), "g")
-quote("edge-dips-large", dips[8e-3].max(), "g")
+quote("edge-exponents", span(exponents, ".2f"))
+quote("edge-dips-small", dipping[1e-3].max(), "g")
+quote("edge-dips-large", dipping[8e-3].max(), "g")
 show(
     figures.displacements(sweeps),
     caption=r"""**Distance covered in $\tau$ steps** (the paper's Figure 2, middle and right). The dashed line is a straight
-    path. Top: the dips at even lags are the oscillation. Bottom: over long lags a drift remains, and it is faster
+    path. Top: the dips at even lags are the oscillation, which the paper too finds at $\tau=2,4,6$. Bottom: over long lags a drift remains, and it is faster
     with more momentum.""",
     alt="""Displacement against lag. At short lags the curves for small momentum are sawteeth. At long lags all are
     nearly straight, parallel lines, in order of momentum.""",
@@ -290,11 +285,12 @@ show(
     alt="Loss, sharpness ratio, flip ratio and buffer ratio for eight momenta at the smaller step size.",
 )
 recorded_note(small)
+last_onset = large.flipping.sel(momentum=slice(0.995)).max(skipna=False)
 early = large.sel(step=slice(0, 5000), probe=slice(0, 5000))
 show(
     four_panels(early, onsets=True),
-    caption=r"""**The first 5,000 steps at $\eta=0.008$** (the paper's Figure 3, and Figure 4, bottom). The same
-    sequence, several times sooner.""",
+    caption=rf"""**The first 5,000 steps at $\eta=0.008$** (the paper's Figure 3, and Figure 4, bottom). The same
+    sequence, several times sooner. The paper's runs reach the edge within a few thousand steps, and ours with $\beta\le0.995$ all flip by step {last_onset:,.0f}.""",
     alt="The same four panels at the larger step size, over the first five thousand steps.",
 )
 recorded_note(large)
@@ -426,13 +422,6 @@ table(
     $t_\text{sat}$ then fires late, when $S_t$ comes back down.""",
 )
 
-plain, typical = (begins[1e-3].sel(momentum=value) for value in (0, 0.95))
-claim(
-    "nsd-t-sat",
-    corrected((times.paper < 0.7 * times.flipping).all()),
-    rf"""At $\eta=0.001$ and $\beta=0.95$ it fires at step {typical.paper:,.0f}, as $S_t$ passes through 1, but the oscillation
-    begins at {typical.flipping:,.0f}. The same rule on the stability ratio gives {typical.stability:,.0f}.""",
-)
 claim(
     "book-onset-on-network",
     reproduced(error < 0.15 and overshoot < 0.15),
@@ -441,25 +430,13 @@ claim(
 )
 probed = small.sel(momentum=0.95).sel(step=small.probe, method="nearest")
 calm_peak = probed.sharpness_ratio.where(probed.flip_ratio < 0.1).max()
-claim(
-    "nsd-tracks",
-    reproduced(calm_peak < 0.85),
-    rf"""Both end at 1. But at $\eta=0.001$ and $\beta=0.95$, $S_t$ climbs to {calm_peak:.0f} while the flip ratio is below 0.1.""",
-)
-shifts, t_sat = everywhere[1e-3].paper.diff("momentum"), begins[1e-3].paper
-claim(
-    "nsd-fig4-shift",
-    reproduced((shifts >= 0).all() and (shifts > 0).any("momentum").all()),
-    rf"""Only at the largest momenta: it is step {t_sat[0]:,.0f} without momentum, {typical.paper:,.0f} at $\beta=0.95$, and {t_sat[-1]:,.0f} at 0.999. The start of the
-    flipping moves much further.""",
-)
 light = [runs.buffer_onset.sel(momentum=slice(0.5, 0.95)) for runs in copies.values()]
 memories = np.ravel([steps * (1 - steps.momentum) for steps in light])
-assert calm_peak > 10 and memories.min() > 10
+assert memories.min() > 10
 quote("edge-memories", memories.min(), ".0f")
 
 # %% [markdown]
-# The paper's claim holds: with more momentum the oscillation begins later. Its own measure hides how well it holds. At the
+# The paper's claim holds, here and [in other settings](settings.py#settings-onsets): with more momentum the oscillation begins later. Its own measure hides how well it holds. At the
 # smaller step $t_\text{sat}$ barely moves between $\beta=0$ and $0.95$, while the true onset moves a long way.
 #
 # The onset by $S^m_t$ follows the flipping to within {eval}`quote("edge-onset-error")` at the smaller step. It has a limit of its own: at the larger step, the
@@ -496,12 +473,6 @@ show(
     stay flat.""",
 )
 recorded_note(large)
-claim(
-    "nsd-fig3-lead",
-    reproduced((delays > 1).all()),
-    rf"""Each run with $\beta\le0.95$ leads that with 0.99 at its own onset, and is overtaken after {delays.min():.1f} to
-    {delays.max():.1f} times as many steps.""",
-)
 
 # %% [markdown]
 # Every run with $\beta\le0.95$ is ahead at its own onset, and is overtaken later, after {eval}`quote("edge-overtaken")` times as many steps.

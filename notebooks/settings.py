@@ -18,26 +18,38 @@
 import numpy as np
 import xarray as xr
 
-from nsdm_book.presentation.claims import across_settings, claim
+from nsdm_book.presentation.claims import across_settings, claim, corrected
 from nsdm_book.presentation.figures.settings import spreads
 from nsdm_book.presentation.markup import span
 from nsdm_book.presentation.page import show, table
 from nsdm_book.presentation.recorded import current, recorded_note
-from nsdm_lib import sweep, tail, teacher_student
+from nsdm_book.subjects.displacement import dips, growth_exponent
+from nsdm_lib import onset, sweep, tail, teacher_student
 
 
 def near(ours, theirs):
     return abs(ours / theirs - 1) <= 0.25
 
 
-def judge(rules, tested=True):
-    """Settle each claim by its (name, condition, finding), and show in how many seeds it holds."""
+def judge(rules, only=None, mended=()):
+    """Settle each claim by its (name, condition, finding), and show in how many seeds it holds.
+
+    `only` has, for some claims, the settings that can test them. A chapter says what holds in
+    place of the `mended` claims, so one of those that fails is corrected.
+    """
     rows = []
     for key, (name, holds, found) in rules.items():
-        claim(key, judgement := across_settings(holds, tested), found)
-        counts = holds.where(tested).sum("seed", min_count=1).values
-        rows.append([name, *(None if np.isnan(n) else int(n) for n in counts), judgement.verdict])
-    caption = "**In how many seeds each claim holds**, at each number of samples."
+        tested = (only or {}).get(key, True)
+        judgement = across_settings(holds, tested)
+        if key in mended and (fails := judgement.verdict == "not reproduced"):
+            judgement = corrected(fails)._replace(evidence=judgement.evidence)
+        claim(key, judgement, found)
+        held, tried = (each.where(tested).sum("seed").values for each in (holds, holds | True))
+        counts = [f"{a:.0f}/{b:.0f}" if b else None for a, b in zip(held, tried, strict=True)]
+        rows.append([name, *counts, judgement.verdict])
+    caption = (
+        "**In how many seeds each claim holds**, of those that test it, at each number of samples."
+    )
     sizes = [f"{size:,}" for size in holds.samples.values]
     table(["the paper's claim", *sizes, "verdict"], rows, caption=caption)
 
@@ -49,7 +61,7 @@ signum_gain = gains.sel(optimiser="Signum", momentum=0.99, drop=True)
 muon_gain = gains.sel(optimiser="Muon", drop=True).sel(momentum=slice(0.5, None)).max("momentum")
 show(
     spreads({"Signum's gain at β = 0.99": (signum_gain, 28), "Muon's best gain": (muon_gain, 1.2)}),
-    caption="**The size of the data set matters.** Left: with 512 or 1,024 samples, Signum's gain scatters around the paper's 28. With the 4,096 of our other chapters it is about half that. Right: Muon gains little in every setting, though always more than in the paper.",
+    caption="**The size of the data set matters.** Left: with 512 or 1,024 samples, Signum's gain scatters around the paper's 28. With the 4,096 of our other chapters it is about half that. Right: Muon gains little in every setting, though always more than the paper's 1.2.",
     alt="Two panels of fifteen dots in three columns, with a dashed line at the paper's value.",
 )
 recorded_note(others)
@@ -60,7 +72,7 @@ assert near(typical.sel(samples=1024), 28) and 0.35 < typical.sel(samples=4096) 
 assert (signum_gain.sel(samples=[512, 1024]).min("seed") < 28).all() and (muon_gain > 1.2).all()
 
 # %% [markdown]
-# Each claim below has a rule, which we fixed before these runs, though after seeing our first setting. The folded code above each table has the exact form. A number counts if ours is within 25% of it.
+# Each claim below has a rule, which we fixed before seeing its result, though after seeing our first setting. The folded code above each table has the exact form. A number counts if ours is within 25% of it.
 #
 # A claim is **reproduced** if its rule fails in at most one setting, and **not reproduced** if it holds in at most one. Otherwise it **depends on the setting**, and the paper's own run may well be one in which it holds.
 #
@@ -78,6 +90,8 @@ period = flips.lag.where(flips < 0.2).min("lag")
 least, _, most = others.late_buffer_ratio.transpose("quantile", ...)
 swing = (most / least).where(k > 1)
 each_run = ["optimiser", "momentum"]
+at_half = flips.where((period > 2) & (2 * flips.lag == period)).min("lag")
+halfway, doubled = at_half.min(each_run), at_half <= 0.85
 
 judge(
     {
@@ -111,6 +125,11 @@ judge(
             (period > 2).any(each_run),
             "We ask for a run whose flip ratio first returns below 0.2 at a lag from 3 to 12. Not every longer wave does.",
         ),
+        "nsd-eq3": (
+            "Halfway round a cycle, $R$ is near 1",
+            halfway > 0.85,
+            f"Where Signum or Muon nearly repeats with an even period above 2, we ask for a mean flip ratio above 0.85 at half that period. {(at_half > 0.85).sum():d} of {at_half.count():d} such runs have it. The others, as low as {halfway.min():.2f}, are cycles of period 4 on which Muon's gradient still reverses at every step.",
+        ),
         "nsd-fig6-lag": (
             r"Signum has $k^*=3$, and $R = 0.92$",
             (heavy_k == 3) & near(1 - third, 0.08),
@@ -127,10 +146,13 @@ judge(
             f"Where $k^*>1$, the middle 80% of its late values span a factor of {swing.min():.1f} to {swing.max():.1f}. We ask that they fit within 15% of one value.",
         ),
     },
+    only={"nsd-eq3": halfway.notnull()},
 )
+recorded_note(others)
 
 # %% tags=["remove-cell"]
 both = near(signum_gain, 28) & (heavy_k == 3) & near(1 - third, 0.08)
+assert ((period == 4) & (flips.optimiser == "Muon") & (flips.sel(lag=1) > 0.85) | ~doubled).all()
 assert not both.any() and (heavy_k == 3).sel(samples=4096).all()
 assert (muon_gain < signum_gain / 3).all() and (~(high > 1).all(each_run)).sum() <= 1
 
@@ -147,13 +169,13 @@ gain = late.sel(momentum=0, drop=True) / late.sel(momentum=0.95, drop=True)
 best_small, best_large = (late.sel(lr=lr, drop=True).idxmin("momentum") for lr in (1e-3, 8e-3))
 
 D = runs.displacement
-dips = ((D.shift(tau=1) > D) & (D.shift(tau=-1) > D)).sel(lr=8e-3, tau=[2, 4, 6]).all("tau")
+dipping = dips(D).sel(lr=8e-3, momentum=[0, 0.5]).all("momentum")
 short = D.sel(tau=slice(128))
 line = xr.polyval(short.tau, short.polyfit("tau", 1).polyfit_coefficients)
 bend = (abs(short - line) / short.max("tau")).max(["tau", "momentum"])
 bend_small, bend_large = (bend.sel(lr=lr, drop=True) for lr in (1e-3, 8e-3))
 near_lag, far_lag = (D.sel(tau=tau, momentum=slice(0.99), drop=True) for tau in (128, 1024))
-exponents = np.log(far_lag / near_lag) / np.log(1024 / 128)
+exponents = growth_exponent(D.sel(momentum=slice(0.99)))
 slopes = (far_lag - near_lag).sel(lr=8e-3, drop=True)
 steeper = slopes.sel(momentum=0.99, drop=True) / slopes.sel(momentum=0, drop=True)
 
@@ -187,7 +209,7 @@ judge(
         ),
         "nsd-fig2-dips": (
             "The displacement dips at even lags",
-            dips.sel(momentum=[0, 0.5]).all("momentum"),
+            dipping,
             r"We ask for a dip at all three lags, at $\beta=0$ and 0.5.",
         ),
         "nsd-fig2-straight": (
@@ -262,7 +284,7 @@ assert (
 )
 assert first_miss >= 0.95 and not slower.sel(momentum=slice(0.9)).any()
 assert (best_large <= best_small).all() and near(exponents, 1).sel(lr=1e-3).all()
-main = (gain > 2).all("lr"), later, dips.sel(momentum=[0, 0.5]).all("momentum"), steeper > 2
+main = (gain > 2).all("lr"), later, dipping, steeper > 2
 assert all((~holds).sum() <= 1 for holds in main)
 
 # %% [markdown]
@@ -270,9 +292,74 @@ assert all((~holds).sum() <= 1 for holds in main)
 #
 # What varies is the fate of the *heaviest* runs. Up to $\beta = 0.9$, every run in every setting settles on a two-cycle. Above that, a run can fall into a slower oscillation, above all with few samples. So the claims that a ratio reaches 1 for *every* momentum depend on the setting. It may also be why the larger step never preferred more momentum.
 #
+# (settings-onsets)=
+# ## The onset, and who leads
+#
+# The paper's [onset $t_\text{sat}$](edge_of_stability.py#edge-onsets) is the first probe at which the sharpness ratio $S_t$ is near 1. The runs above have too few probes to find it. So we repeat their start at $\eta=0.001$, with a probe every 200 steps, as in the paper.
+
+# %% tags=["hide-input"]
+starts = current("settings_normgd", "onsets")
+early = starts.squeeze("lr", drop=True)
+early["probe"] = (early.probe * early.steps).round()
+assert abs(early.flipping / small.flipping - 1).max() < 0.01  # They are the same runs.
+t_sat = onset(early.sharpness_ratio).fillna(np.inf)  # which is after they end
+share = (t_sat / small.flipping).sel(momentum=slice(0.995))
+shift = t_sat - t_sat.sel(momentum=0, drop=True)
+heavier, lighter = t_sat.isel(momentum=slice(1, None)), t_sat.shift(momentum=1)
+
+flips_there = runs.flip_ratio.sel(step=runs.probe, method="backfill")
+calm_peak = runs.sharpness_ratio.where(flips_there < 0.1).max(["lr", "momentum", "probe"])
+
+# Losses are means over blocks of steps. We take the last block that ends before a run's onset,
+# or the first block if the onset lies inside it.
+light = runs.sel(momentum=slice(0.95))
+behind = light.loss > runs.loss.sel(momentum=0.99, drop=True)
+own_onset = light.flipping / runs.steps
+block = ((own_onset * runs.sizes["step"]).astype(int) - 1).clip(min=0)
+leads = ~behind.isel(step=block).drop_vars("step")
+overtaken = runs.step.where(behind & (runs.step > own_onset)).min("step") / own_onset
+
+judge(
+    {
+        "nsd-t-sat": (
+            r"$t_\text{sat}$ marks the onset",
+            ~(share < 0.7).any("momentum"),
+            rf"At $\eta=0.001$ it fires as $S_t$ passes through 1, which at $\beta=0.95$ is after only {span(share.sel(momentum=0.95), '.0%')} of the steps to the first flips. We ask for 70% in every run. In our first setting, the same rule on the stability ratio $S^m_t$ finds the onset.",
+        ),
+        "nsd-fig4-shift": (
+            r"Momentum delays $t_\text{sat}$",
+            (heavier >= lighter).all("momentum") & (heavier > lighter).any("momentum"),
+            rf"Mostly at the largest momenta: it is {span(shift.sel(momentum=0.95), ',.0f')} steps later at $\beta=0.95$ than without momentum, and {span(shift.sel(momentum=0.995), ',.0f')} at 0.995. We ask that a larger momentum never brings it forward, and sometimes delays it.",
+        ),
+        "nsd-tracks": (
+            "The flip ratio tracks the sharpness ratio",
+            calm_peak <= 1.15,
+            f"With momentum, $S_t$ climbs far above 1 before anything flips. While the flip ratio is below 0.1, each setting's highest $S_t$ is {span(calm_peak, '.0f')}. We ask for at most 1.15.",
+        ),
+        "nsd-fig3-lead": (
+            "Less momentum leads, and then trails",
+            (leads & overtaken.notnull()).all(["lr", "momentum"]),
+            rf"We ask that each run with $\beta\le0.95$ leads that with 0.99 at its own onset, at both step sizes, and is overtaken later. That takes {span(overtaken, '.1f')} times as many steps as the onset.",
+        ),
+    },
+    only={"nsd-fig4-shift": np.isinf(t_sat).sum("momentum") <= 1},  # or their order is unknown
+    mended=["nsd-t-sat"],
+)
+recorded_note(starts)
+
+# %% tags=["remove-cell"]
+assert (leads & overtaken.notnull()).all() and (calm_peak > 10).all()
+assert (share.sel(momentum=0) > 0.8).all() and (share.sel(momentum=slice(0.8, None)) < 0.7).all()
+assert (shift.sel(momentum=0.95) <= 200).all() and (shift.sel(momentum=0.995) > 0).all()
+
+# %% [markdown]
+# Every setting tells the same story. A run with little momentum leads until its onset, and is overtaken after it. Without momentum, $t_\text{sat}$ comes shortly before the first flips. With it, $S_t$ passes through 1 at nearly the same step and climbs on, so $t_\text{sat}$ understates the delay. That claim is **corrected**: [a ratio that allows for momentum](edge_of_stability.py#edge-onsets) marks the onset in our first setting.
+#
+# The losses are stored as means over blocks of steps, so we judge who leads in the last block before the onset. Where the onset lies inside the first block, we take that one. We added this case after seeing that the rule could not measure those runs.
+#
 # ## The flow: Figure 5
 #
-# We solve the flow at the two ends of the paper's band, $\tau = 0.008$ and 0.16, and at its two long memories. The band's own width needs the three memories between, so [it has one setting only](flow.py#flow).
+# We solve the flow at the two ends of the paper's band, $\tau = 0.008$ and 0.16, and at its two long memories. The band's width needs the three costly memories between, which we solve only for the first two seeds at 4,096 samples. Elsewhere its two ends can show that it is too wide, but not that it is narrow, so that row counts failures more readily than successes.
 #
 # With 512 samples, and for two seeds with 1,024, the buffer all but vanishes before the end, and the solver stalls. The paper's flows end far above that point, so those settings do not count. Having seen that, we added two seeds with 8,192 samples.
 
@@ -301,37 +388,56 @@ recorded_note(larger)
 assert solved.sel(samples=1024).sum() == 3 and band.sel(samples=1024, tau=0.008).max() < 1e-7
 assert plain_gap.min() > 16 and near(best_gap.sel(samples=4096).median(), 3)
 
+
 # %% tags=["hide-input"]
-judge(
-    {
-        "nsd-flow-no-gain": (
-            "Momentum does not help the flow",
-            (flow_gain < 1.25) & (step_gain > 2),
-            rf"From $\tau=0.008$ to 0.16, momentum divides the loss by {span(step_gain, '.1f')} with steps, and by {span(flow_gain, '.2f')} without. We ask for over 2, and under 1.25.",
-        ),
-        "nsd-flow-above": (
-            "Steps end above the flows",
-            final.stepped_loss.min("tau") > band.max("tau"),
-            f"The best of our four runs ends at least {(final.stepped_loss.min('tau') / band.max('tau')).min():.1f} times as high as the higher end of the band.",
-        ),
-        "nsd-flow-gaps": (
-            "The gaps are 16 and 3",
-            near(plain_gap, 16) & near(best_gap, 3),
-            f"With 4,096 samples or more, ours are {span(plain_gap[2:], '.0f')} and {span(best_gap[2:], '.1f')}. With 1,024 they are far wider. We ask for both at once.",
-        ),
-        "nsd-flow-long": (
-            "Long memories end ten times higher",
-            (np.log10(long).round() == 1).all("tau"),
-            rf"They end {span(long.isel(tau=0), ',.0f')} and {span(long.isel(tau=1), ',.0f')} times above the middle of the band. We ask for 10, to within a factor of $\sqrt{{10}}$.",
-        ),
-        "nsd-flow-settling": (
-            "Their buffers do not settle",
-            (calmest.sel(tau=[0.008, 0.16]) < 1.25).all("tau") & (unsettled > 1.25).all("tau"),
-            f"In their calmest tenth of the run, the gradient is {span(unsettled, '.1f')} times as long as the buffer. We ask for over 1.25, where the short memories are under it. The cause is overshoot.",
-        ),
-    },
-    solved,
-)
+def solved_span(values, format):
+    return span(values.stack(setting=["samples", "seed"]).dropna("setting", how="all"), format)
+
+
+between = {0: current("flow"), 1: current("flow", "second_seed")}
+five = final.loss.reindex(tau=[0.008, 0.016, 0.04, 0.08, 0.16])
+for seed, run in between.items():
+    inner = run.loss.isel(time=-1).sel(tau=[0.016, 0.04, 0.08])
+    five.loc[{"samples": 4096, "seed": seed, "tau": inner.tau.values}] = inner.values
+width, whole = five.max("tau") / five.min("tau"), five.notnull().all("tau")
+narrow = width - 1 <= 1.25 * 0.4
+decided = whole | (solved & ~narrow)  # The two ends alone can refute it, but not confirm it.
+
+rules = {
+    "nsd-fig5": (
+        "The band spans a factor of 1.4",
+        narrow,
+        f"We ask for at most 1.5. In the {whole.sum():d} settings where we solved all five, they span {solved_span(width.where(whole), '.2f')}. In {(decided & ~whole).sum():d} others, the two ends alone span {solved_span(width.where(decided & ~whole), '.1f')}, with the shortest memory lower. {(solved & ~decided).sum():d} more have close ends, and do not count. Part of each width is the solver's error.",
+    ),
+    "nsd-flow-no-gain": (
+        "Momentum does not help the flow",
+        (flow_gain < 1.25) & (step_gain > 2),
+        rf"From $\tau=0.008$ to 0.16, momentum divides the loss by {solved_span(step_gain, '.1f')} with steps, and by {solved_span(flow_gain, '.2f')} without. We ask for over 2, and under 1.25.",
+    ),
+    "nsd-flow-above": (
+        "Steps end above the flows",
+        final.stepped_loss.min("tau") > band.max("tau"),
+        f"The best of our four runs ends at least {(final.stepped_loss.min('tau') / band.max('tau')).min():.1f} times as high as the higher end of the band.",
+    ),
+    "nsd-flow-gaps": (
+        "The gaps are 16 and 3",
+        near(plain_gap, 16) & near(best_gap, 3),
+        f"With 4,096 samples or more, ours are {solved_span(plain_gap[2:], '.0f')} and {solved_span(best_gap[2:], '.1f')}. With 1,024 they are far wider. We ask for both at once.",
+    ),
+    "nsd-flow-long": (
+        "Long memories end ten times higher",
+        (np.log10(long).round() == 1).all("tau"),
+        rf"They end {solved_span(long.isel(tau=0), ',.0f')} and {solved_span(long.isel(tau=1), ',.0f')} times above the middle of the band. We ask for 10, to within a factor of $\sqrt{{10}}$.",
+    ),
+    "nsd-flow-settling": (
+        "Their buffers do not settle",
+        (calmest.sel(tau=[0.008, 0.16]) < 1.25).all("tau") & (unsettled > 1.25).all("tau"),
+        f"In their calmest tenth of the run, the gradient is {solved_span(unsettled, '.1f')} times as long as the buffer. We ask for over 1.25, where the short memories are under it. The cause is overshoot.",
+    ),
+}
+judge(rules, only=dict.fromkeys(rules, solved) | {"nsd-fig5": decided})
+for recording in usual, larger, between[1]:
+    recorded_note(recording)
 assert (((flow_gain < 1) & (step_gain > 2)) == solved).all()
 
 # %% [markdown]
@@ -339,10 +445,11 @@ assert (((flow_gain < 1) & (step_gain > 2)) == solved).all()
 #
 # ## Try a setting
 #
-# This cell finds Signum's gain live, in a quarter of the paper's steps. Change the samples or the seed.
+# This cell finds Signum's gain live, in an eighth of the paper's steps. Change the samples or the seed.
 
 # %%
-live = sweep(teacher_student(512, seed=7), 1e-3, [0, 0.99], 2000, "linf", every=0, progress=False)
+loss_only = {"every": 0, "max_lag": 1, "taus": [1], "progress": False}
+live = sweep(teacher_student(512, seed=7), 1e-3, [0, 0.99], 1000, "linf", **loss_only)
 plain, heavy = tail(live.loss, 0.1).mean("step").values
 assert plain > 2 * heavy
 print(f"gain: {plain / heavy:.0f}")
