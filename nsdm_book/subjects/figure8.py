@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypedDict
 
+import joblib
 import xarray as xr
 
 from nsdm_book.subjects.resnet_descent import Descent, Run
@@ -12,6 +13,8 @@ from nsdm_book.subjects.workspace import Workspace
 from nsdm_lib.diagnostics.summaries import EDGE, tail
 
 SETTLING = 300  # the last steps of a stretch, on which it is judged
+KEPT = 0.4  # of its first loss, a run that barely moves keeps; the paper's keeps 0.56
+MEMORISED = 0.01  # the loss under which a run knows its images
 
 
 class Stretch(TypedDict):
@@ -42,8 +45,9 @@ def figure8(
     `repeated` stretch, unthinned, in each `precision`. A CPU is quicker with a network that is not
     `packed`.
     """
-    start, runs, stretches = Run.at_start(loss), [], xr.Dataset()
-    for momentum in momenta:
+    start = Run.at_start(loss)
+
+    def one_run(momentum: float) -> tuple[xr.Dataset, xr.Dataset]:
         quick, run = Descent(loss, lr, momentum, probes, single=not packed), start
         if repeated and momentum == repeated["momentum"]:
             run = quick(run, repeated["start"], workspace.folder("before.safetensors"))
@@ -51,11 +55,14 @@ def figure8(
             again = single(run, repeated["stop"], workspace.folder("single.safetensors"))
         until = min(steps, cut_short.get(f"{momentum:g}", steps))
         run = quick(run, until, workspace.folder(f"momentum-{momentum:g}.safetensors"))
-        runs.append(_thinned(quick.measured(run), window))
+        measured, stretch = quick.measured(run), xr.Dataset()
         if repeated and momentum == repeated["momentum"]:
-            stretches = _side_by_side(quick.measured(run), single.measured(again), repeated)
+            stretch = _side_by_side(measured, single.measured(again), repeated)
+        return _thinned(measured, window), stretch
+
+    runs, stretches = zip(*joblib.Parallel()(map(joblib.delayed(one_run), momenta)), strict=True)
     together = xr.concat(runs, "momentum", join="outer").assign_coords(momentum=list(momenta))
-    return together.sortby("momentum").merge(stretches)
+    return together.sortby("momentum").merge(xr.merge(stretches))
 
 
 def on_two_cycle(flip_ratio: xr.DataArray) -> xr.DataArray:
@@ -81,12 +88,9 @@ def regime(runs: xr.Dataset) -> xr.Dataset:
 
 
 def in_regime(found: xr.Dataset) -> bool:
-    """Without momentum the run is at the edge, and keeps 40% of its loss; none memorises early.
-
-    In the paper it keeps 56%. To have memorised is to have a loss under 0.01, in the first half.
-    """
+    """Without momentum the run is at the edge and barely moves, and no run memorises early."""
     at_edge = EDGE[0] <= found.sharpness_ratio <= EDGE[1] and found.flip_ratio >= EDGE[0]
-    return bool(at_edge and found.kept > 0.4 and found.halfway > 0.01)
+    return bool(at_edge and found.kept > KEPT and found.halfway > MEMORISED)
 
 
 def _thinned(run: xr.Dataset, window: int) -> xr.Dataset:

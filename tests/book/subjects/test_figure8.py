@@ -8,7 +8,7 @@ from torch.nn.functional import cross_entropy
 
 from nsdm_book.subjects import resnet_descent
 from nsdm_book.subjects.experiments import resnet20 as experiment
-from nsdm_book.subjects.figure8 import on_two_cycle
+from nsdm_book.subjects.figure8 import in_regime, on_two_cycle, regime
 from nsdm_book.subjects.images import Images, image_sets
 from nsdm_book.subjects.packed_resnet import packable, packed_logits
 from nsdm_book.subjects.resnet_descent import Descent, Run
@@ -157,6 +157,30 @@ def test_only_a_period_of_two_is_a_two_cycle(period, expected):
     lags = xr.DataArray([1, 2], {"lag": [1, 2]})
     turning = abs(np.sin(np.pi * lags / period))  # the flip ratio of a gradient that rotates
     assert on_two_cycle(turning.expand_dims(step=5)).item() == expected
+
+
+@pytest.mark.parametrize(
+    ("sharp", "flips", "plain_end", "heavy_end", "expected"),
+    [
+        (1.0, 1.0, 1.3, 1e-3, True),
+        (0.7, 1.0, 1.3, 1e-3, False),  # short of the edge
+        (1.0, 0.5, 1.3, 1e-3, False),  # not reversing
+        (1.0, 1.0, 0.6, 1e-3, False),  # getting far without momentum
+        (1.0, 1.0, 1.3, 1e-6, False),  # under 0.01 by half time
+    ],
+)
+def test_the_regime_needs_each_of_its_conditions(sharp, flips, plain_end, heavy_end, expected):
+    losses = np.geomspace(2.3, [plain_end, heavy_end], 100).T
+    runs = xr.Dataset(
+        {
+            "loss": (("momentum", "step"), losses),
+            "late_loss": ("momentum", losses[:, -1]),
+            "flip_ratio": (("momentum", "step", "lag"), np.full((2, 100, 1), flips)),
+            "sharpness_ratio": (("momentum", "probe"), np.full((2, 4), sharp)),
+        },
+        {"momentum": [0, 0.99], "lag": [1]},
+    )
+    assert in_regime(regime(runs)) == expected
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
