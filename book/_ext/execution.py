@@ -10,10 +10,14 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from forked_kernels import kernel_manager
+from jupyter_cache import get_cache
+from jupyter_cache.base import CacheBundleIn
+from jupyter_cache.executors.utils import single_nb_execution
 from labels import read_page
 from myst_nb.core.config import NbParserConfig
-from myst_nb.core.execute import create_client
 from myst_nb.core.read import create_nb_reader
+from nbformat import NotebookNode
 from sphinx.application import Sphinx
 from sphinx.config import Config
 from sphinx.environment import BuildEnvironment
@@ -50,36 +54,61 @@ def page_config(env: BuildEnvironment, page: str) -> NbParserConfig:
     return vars(env)["mystnb_config"].copy(execution_cache_path=str(folder))
 
 
-def execute(env: BuildEnvironment, page: str) -> None:
-    """Fill the page's cache unless it has these cells already, and delete its older caches."""
+def unexecuted(env: BuildEnvironment, page: str) -> NotebookNode | None:
+    """The page's notebook, unless its cache has these cells already. Older caches are deleted."""
     path, config = env.doc2path(page), page_config(env, page)
     text = Path(path).read_text("utf-8")
     reader = create_nb_reader(path, vars(env)["myst_config"], config, text)
     if reader is None:  # Plain Markdown.
-        return
-    folder = Path(config.execution_cache_path)
+        return None
+    folder, notebook = Path(config.execution_cache_path), reader.read(text)
     for stale in set(folder.parent.glob("*")) - {folder}:
         shutil.rmtree(stale)
-    with create_client(reader.read(text), path, config, logger, reader.read_fmt) as client:
-        if client.exec_metadata:
-            logger.info(f"{page}: its cells took {client.exec_metadata['runtime']:.0f} s")
+    try:
+        get_cache(folder).match_cache_notebook(notebook)
+    except KeyError:
+        return notebook
+    return None
 
 
-def execute_all(app: Sphinx, env: BuildEnvironment, pages: list[str]) -> None:
+def execute(path: Path, notebook: NotebookNode, config: NbParserConfig, manager: type) -> None:
+    """Execute the page at `path`, and store it where myst-nb will look."""
+    options = {"timeout": config.execution_timeout, "kernel_manager_class": manager}
+    result = single_nb_execution(notebook, str(path.parent), allow_errors=False, **options)
+    if result.err:
+        logger.warning(f"a cell failed:\n{result.err}", location=f"{path}:")
+        raise result.err
+    bundle = CacheBundleIn(notebook, str(path), data={"execution_seconds": result.time})
+    get_cache(config.execution_cache_path).cache_notebook_bundle(bundle, check_validity=False)
+    logger.info(f"{path.name}: its cells took {result.time:.0f} s")
+
+
+def start_executing(app: Sphinx, env: BuildEnvironment, pages: list[str]) -> None:
+    """Long pages go first, so that the cores finish together. Sphinx reads each as it ends."""
+    paths = {page: Path(env.doc2path(page)) for page in pages}
+    due = {page: notebook for page in pages if (notebook := unexecuted(env, page))}
+    pages.sort(key=lambda page: (page in due, -paths[page].stat().st_size))
+    pool, manager = ThreadPoolExecutor(int(os.environ.get("JOBS", 1))), kernel_manager(len(due))
+    vars(app)["runs"] = {
+        page: pool.submit(execute, paths[page], due[page], page_config(env, page), manager)
+        for page in pages
+        if page in due
+    }
+    pool.shutdown(wait=False)
+
+
+def await_page(app: Sphinx, page: str, source: list[str]) -> None:
     """A page that fails stops no other, so that one build finds every fault."""
-    with ThreadPoolExecutor(int(os.environ.get("JOBS", 1))) as pool:
-        runs = {page: pool.submit(execute, env, page) for page in pages}
-    if failed := [page for page, run in runs.items() if run.exception()]:
-        raise ExtensionError(f"these pages failed: {failed}", runs[failed[0]].exception())
-
-
-def select_cache(app: Sphinx, page: str, source: list[str]) -> None:
+    runs = vars(app)["runs"]
+    if page in runs and (error := runs[page].exception()):
+        failed = [name for name, run in runs.items() if run.exception()]
+        raise ExtensionError(f"these pages failed: {failed}", error)
     vars(app.env)["mystnb_config"] = page_config(app.env, page)
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("config-inited", read_listed_pages_only, priority=950)  # Once _toc.yml is read.
     app.connect("env-get-outdated", outdated_pages)
-    app.connect("env-before-read-docs", execute_all)
-    app.connect("source-read", select_cache)
+    app.connect("env-before-read-docs", start_executing)
+    app.connect("source-read", await_page)
     return {"parallel_read_safe": False}
