@@ -6,12 +6,11 @@ As a doctest it can use the names of its module, which a reader's script lacks.
 import ast
 import doctest
 import inspect
+import sys
 from types import ModuleType
 from typing import Any
 
 from sphinx.application import Sphinx
-
-import nsdm_lib
 
 
 def import_of(name: str, value: object) -> str:
@@ -20,13 +19,13 @@ def import_of(name: str, value: object) -> str:
         if last != name:
             return f"import {value.__name__} as {name}"
         return f"from {package} import {name}" if package else f"import {name}"
-    public = getattr(nsdm_lib, name, None) is value
+    public = getattr(sys.modules["nsdm_lib"], name, None) is value
     return f"from {'nsdm_lib' if public else value.__module__} import {name}"
 
 
 def add_imports(app: Sphinx, what: str, name: str, owner: Any, _: Any, lines: list[str]) -> None:
     """Each run of examples, which has a copy button of its own, gets the imports that it lacks."""
-    known = vars(inspect.getmodule(getattr(owner, "fget", owner)) or nsdm_lib)
+    known = vars(inspect.getmodule(getattr(owner, "fget", owner)) or sys.modules["nsdm_lib"])
     prompts = [row for row, line in enumerate(lines) if line.lstrip().startswith(">>>")]
     for start in reversed([row for row in prompts if row == 0 or not lines[row - 1].strip()]):
         block = "\n".join(lines[start:]).partition("\n\n")[0]

@@ -10,9 +10,9 @@ from typing import Any
 
 from sphinx.application import Sphinx
 
-import nsdm_lib
+import nsdm_book
 
-ROOT = Path(nsdm_lib.__file__).parents[1]
+ROOT = Path(nsdm_book.__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 WHEEL = f"nsdm_lib-{PROJECT['version']}-py3-none-any.whl"
 

@@ -4,6 +4,7 @@ import ast
 import hashlib
 import os
 import re
+from functools import cache
 from pathlib import Path
 
 from IPython.core.inputtransformer2 import TransformerManager
@@ -13,7 +14,8 @@ PACKAGES = ("nsdm_lib", "nsdm_book")
 INDIRECT = re.compile(r'import_module|__import__|subprocess|get_ipython\(\)\.|results/|"results"')
 
 
-def imported_names(code: str, package: tuple[str, ...]) -> set[tuple[str, ...]]:
+@cache
+def imported_names(code: str, package: tuple[str, ...]) -> frozenset[tuple[str, ...]]:
     """The dotted names that `code`, which lives in `package`, can reach by its imports."""
     names: list[list[str]] = []
     for node in ast.walk(ast.parse(code)):
@@ -24,7 +26,7 @@ def imported_names(code: str, package: tuple[str, ...]) -> set[tuple[str, ...]]:
             base = package[: len(package) + 1 - node.level] if node.level else ()
             module = node.module.split(".") if node.module else []
             names += [[*base, *module], *([*base, *module, alias.name] for alias in node.names)]
-    return {tuple(name) for name in names if name}
+    return frozenset(tuple(name) for name in names if name)
 
 
 def dependencies(cells: list[str], root: Path) -> set[Path]:

@@ -1,6 +1,6 @@
 """Equation 1 on an objective, and the variants of it that put its mechanism to the test."""
 
-from collections.abc import Callable
+from collections.abc import Callable, MutableSequence
 from typing import Any
 
 import torch
@@ -38,6 +38,16 @@ def averaged_in(project: Filter, beta: float) -> Filter:
         nonlocal m
         m = beta * m + (1 - beta) * g
         return g + project(m - g)
+
+    return seen
+
+
+def mixed(c: Any, past: MutableSequence[Any]) -> Filter:
+    """Mix each gradient with the one before. `past` collects them."""
+
+    def seen(g: Tensor) -> Tensor:
+        past.append(g)
+        return (1 - c) * g + c * (past[-2] if len(past) > 1 else 0)
 
     return seen
 
