@@ -22,12 +22,10 @@
 
 # %% tags=["hide-input"]
 import inspect
-from collections import deque
 from functools import partial
 
 import numpy as np
 import sympy
-import torch
 import xarray as xr
 from IPython.display import Markdown, display
 
@@ -41,9 +39,8 @@ from nsdm_book.presentation.sliders import Choice, explore
 from nsdm_book.subjects.recording import settings
 from nsdm_book.subjects.replicates import replicate
 from nsdm_book.subjects.speed_bounds import speed_law
-from nsdm_book.subjects.stacking import over
-from nsdm_book.subjects.trainer import Trainer, block_means
-from nsdm_book.subjects.variants import averaged_in, filtered, nsd
+from nsdm_book.subjects.trainer import Trainer
+from nsdm_book.subjects.variants import averaged_in, filtered, mixed, nsd
 from nsdm_lib import tail
 from nsdm_lib.diagnostics.ratios import square_wave_gain
 
@@ -255,17 +252,8 @@ claim(
 # If cancelling is all that matters, there is a better filter than the buffer. The mean of the last two gradients removes an
 # alternation *exactly*. It is the case $c=\tfrac12$ of this mixture:
 
-
-# %%
-def mixed(c, past):
-    """Mix each gradient with the one before. `past` collects them."""
-
-    def seen(g):
-        past.append(g)
-        return (1 - c) * g + c * (past[-2] if len(past) > 1 else 0)
-
-    return seen
-
+# %% tags=["hide-input"]
+display(Markdown(f"```python\n{inspect.getsource(mixed)}```"))
 
 # %% [markdown]
 # But a filter also delays, and feedback with a delay can oscillate in a new way. Near the valley's floor, the position obeys
@@ -289,24 +277,10 @@ display(
 # ([Exercise 1](#mechanism-exercises)).
 #
 # **Two predictions, which disagree.** By cancellation alone, $c=\tfrac12$ keeps over 80% of the gain. By the threshold, it keeps
-# none, and $c=\tfrac14$ does better. These runs need no Hessian, so they are live.
-
+# none, and $c=\tfrac14$ does better.
 
 # %% tags=["hide-input"]
-def mixtures(seed):
-    trainer = Trainer(replicate(setting["samples"], seed), setting["steps"])
-
-    def run(c):
-        past = deque(maxlen=12)
-        loss = trainer.run(filtered(trainer.objective, mixed(c, past)), LR)
-        gradients = torch.stack(list(past))
-        swing = gradients @ torch.linalg.svd(gradients, full_matrices=False).Vh[0]
-        return xr.Dataset({"loss": block_means(loss), "swing": ("offset", swing.numpy())})
-
-    return over("c", [0.25, 0.5], run)
-
-
-short = over("seed", range(setting["seeds"]), mixtures)
+short = current("mechanism_memory")
 show(
     figures.short_memories(removal.whole, short),
     caption=r"""**Perfect cancellation gains nothing.** Left: the mean of two gradients, $c=\tfrac12$, ends at the loss of
@@ -314,7 +288,7 @@ show(
     alt="""Left: the loss for the mean of two gradients joins the curve without momentum, and the weaker mixture lies a little
     below. Right: one zigzag repeats every two steps, and the other every four.""",
 )
-recorded_note(removal)
+recorded_note(short)
 
 kept_by_two, kept_by_quarter = (gain_kept(short.loss.sel(c=c)) for c in (0.5, 0.25))
 twins = abs(final(short.loss.sel(c=0.25)) / final(removal.whole.sel(momentum=1 / 3)) - 1).max()
@@ -481,7 +455,7 @@ claim(
 # {eval}`quote("mech-left-Muon")`, though none of it on held-out data, where the gain was {eval}`quote("mech-held-Muon")`.
 #
 # It fails even for the exact oracle, which gains {eval}`quote("mech-muon-exact")`. The earlier chapter had twice the samples, and longer
-# runs. To see which matters, we run one seed with its number of samples and our number of steps.
+# runs. To see which matters, we run one seed live, with its number of samples and our number of steps.
 
 # %%
 problem = replicate(samples=4096, seed=0)

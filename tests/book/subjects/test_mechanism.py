@@ -45,6 +45,14 @@ def test_momentum_helps_only_inside_the_sharp_subspace():
     np.testing.assert_allclose(plain, swept(live, [0]).loss.tail(step=30).mean(), rtol=0.02)
 
 
+def test_the_mean_of_two_gradients_swings_with_period_four_and_gains_less():
+    live = run_live("mechanism_memory").isel(seed=0)
+    weak, even = late(live.loss)
+    assert weak < even
+    for swing, half_period in zip(live.swing, (1, 2), strict=True):
+        assert abs(swing + swing.shift(offset=half_period)).max() < 0.1 * abs(swing).max()
+
+
 def test_momentum_beats_a_decaying_step_on_the_training_loss():
     live = run_live("mechanism_schedules").squeeze()
     assert live.lr.values.tolist() == [1 / 32, 1 / 16, 1 / 8]
