@@ -44,7 +44,10 @@ _build/results/%.nc: $(COMPUTING) $(INSTALLED)
 pdf: book
 	$(BIN)/python book/_ext/whole_pdf.py _build/html _build/book.pdf
 
-test: lint unit browser
+# Two targets run at once, so that no core idles while one of them waits or finishes its last file.
+test: $(LAB_SETTINGS)
+	$(MAKE) --no-print-directory --jobs=$(JOBS) lint book
+	GNUMAKEFLAGS=--output-sync $(MAKE) --no-print-directory --jobs=$(JOBS) --old-file=book unit browser
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
@@ -63,7 +66,7 @@ nbval/%: $(INSTALLED)
 	$(ONE_CORE) $(BIN)/pytest --quiet --nbval-lax --nbval-current-env --nbval-cell-timeout=1800 _build/nbval/$(basename $(notdir $*)).ipynb
 
 browser: book $(LAB_SETTINGS)
-	$(BIN)/pytest -n $(JOBS) --dist loadfile tests/site
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n $(JOBS) --dist loadfile tests/site
 
 # Given a file alone, JupyterLab would serve only that file's folder.
 lab: $(LAB_SETTINGS)

@@ -46,10 +46,13 @@ def declared(wheel):
     return next(iter(metadata.distributions(path=[str(wheel)])))
 
 
+def site_packages(folder):
+    return Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
+
+
 def environment(folder, wheel, extra=""):
     """Make an environment with the wheel's dependencies and theirs. Return its `bin` folder."""
     venv.create(folder, symlinks=True)
-    packages = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
     pending, seen, entries = required(declared(wheel), extra), set(), {}
     while pending:
         requirement = pending.pop()
@@ -57,10 +60,13 @@ def environment(folder, wheel, extra=""):
         for name in {(distribution.name, each) for each in ["", *requirement.extras]} - seen:
             seen.add(name)
             pending += required(distribution, name[1])
-            tops = {line.partition("/")[0] for line in map(str, distribution.files)}
+            # `distribution.files` would look each file up on the disk.
+            tops = {
+                re.split("[/,]", line)[0] for line in distribution.read_text("RECORD").splitlines()
+            }
             entries |= {top: distribution.locate_file(top) for top in tops - {"..", "__pycache__"}}
     for name, target in entries.items():
-        (packages / name).symlink_to(target)
+        (site_packages(folder) / name).symlink_to(target)
     return folder / "bin"
 
 
@@ -73,7 +79,7 @@ def install(programs, what):
 def repository(root, git, tmp_path_factory):
     """The working tree and one new subpackage, committed to a repository of their own."""
     folder = tmp_path_factory.mktemp("repository")
-    bulky = shutil.ignore_patterns(".?*", "_build", "*.partial")
+    bulky = shutil.ignore_patterns(".?*", "_build", "__pycache__", "*.partial")
     shutil.copytree(root, folder, ignore=bulky, dirs_exist_ok=True)
     shutil.copy(root / ".gitignore", folder)
     (folder / NEW).parent.mkdir()
@@ -101,12 +107,18 @@ def test_the_wheel_holds_the_library_its_types_and_the_recordings(root, wheel):
     assert any(name.endswith("/LICENSE") for name in information)
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_example_needs_no_extra_and_the_command_asks_for_it(
-    root, repository, wheel, source, tmp_path
-):
+def test_git_installs_what_the_wheel_does(repository, wheel, tmp_path):
+    programs = environment(tmp_path, wheel)
+    install(programs, f"git+{repository.as_uri()}")
+    packages, archive = site_packages(tmp_path), zipfile.ZipFile(wheel)
+    names = [name for name in archive.namelist() if not name.endswith("/RECORD")]
+    assert [name for name in names if (packages / name).read_bytes() != archive.read(name)] == []
+    assert (programs / "nsdm").exists()
+
+
+def test_the_example_needs_no_extra_and_the_command_asks_for_it(root, wheel, tmp_path):
     programs = environment(tmp_path / "environment", wheel)
-    install(programs, wheel if source == "wheel" else f"git+{repository.as_uri()}")
+    install(programs, wheel)
 
     (example,) = re.findall(r"```python\n(.*?)```", (root / "README.md").read_text("utf-8"), re.S)
     where = """
@@ -151,10 +163,10 @@ def test_a_downloaded_chapter_and_the_command_run_in_an_empty_folder(site, tmp_p
     install(programs, f"{wheel}[book]")
     folder = tmp_path / "downloads"
     folder.mkdir()
-    shutil.copy(site / "_sources/notebooks/resnet9.ipynb", folder)
+    shutil.copy(site / "_sources/notebooks/flow.ipynb", folder)
     execute = """
 import nbclient, nbformat
-notebook = nbformat.read("resnet9.ipynb", 4)
+notebook = nbformat.read("flow.ipynb", 4)
 notebook.cells.append(nbformat.v4.new_code_cell("import nsdm_lib; print(nsdm_lib.__file__)"))
 print(nbclient.execute(notebook).cells[-1].outputs[0].text)
 """

@@ -85,6 +85,20 @@ def test_a_page_executes_again_only_when_its_results_may_differ(book):
     assert result.returncode != 0 and "no answer" in result.stdout + result.stderr
 
 
+def test_forked_kernels_share_nothing_and_a_failing_page_stops_no_other(book):
+    """From three pages on, kernels are forked."""
+    (book / "_toc.yml").write_text("{format: jb-book, root: page, chapters: [file: a, file: b]}")
+    alone = "import torch\nassert not hasattr(torch, 'seen')\ntorch.seen = True\n"
+    for name in "page", "a", "b":
+        (book / f"{name}.py").write_text(PAGE.replace("with open", f"{alone}with open"))
+    with (book / "a.py").open("a") as longest:  # It goes first.
+        longest.write("\n# %%\nraise ArithmeticError('no answer')\n")
+    result = build(book)
+    said = result.stdout + result.stderr
+    assert result.returncode != 0 and "no answer" in said and "these pages failed: ['a']" in said
+    assert (book / "executions").read_text() == "xxx"
+
+
 def set_address(book, address):
     config = book / "_config.yml"
     config.write_text(re.sub("repository_url:.*", f"repository_url: {address}", config.read_text()))

@@ -46,9 +46,14 @@ def test_outputs_hold_no_warning_progress_bar_dead_widget_or_bare_figure(read, n
         assert not re.search(r"\d%\||it/s|Warning:|<Figure size", output.text), output.text
 
 
+@pytest.fixture(scope="module")
+def identified(read, pages):
+    return [tag for name in pages for tag in read(name).find_all(id=True)]
+
+
 @pytest.mark.parametrize("anchor", RESULTS)
-def test_a_numbered_result_stands_once_under_the_papers_number(read, pages, anchor):
-    (result,) = (found for name in pages for found in read(name).find_all(id=anchor))
+def test_a_numbered_result_stands_once_under_the_papers_number(identified, anchor):
+    (result,) = (tag for tag in identified if tag["id"] == anchor)
     assert result.select_one(".caption-number").text.split()[1] == anchor.split("-")[1]
 
 
