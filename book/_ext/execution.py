@@ -2,7 +2,8 @@
 
 myst-nb's cache looks at the cells alone. So each page gets a cache of its own, in a folder named
 for the fingerprint of the library modules, recorded results and requirements that it uses.
-Pages execute side by side, as many at once as the environment variable JOBS says.
+Pages execute side by side, as many at once as the environment variable JOBS says, while Sphinx
+reads those that are done.
 """
 
 import os
@@ -76,7 +77,7 @@ def execute(path: Path, notebook: NotebookNode, config: NbParserConfig, manager:
     options = {"timeout": config.execution_timeout, "kernel_manager_class": manager}
     result = single_nb_execution(notebook, str(path.parent), allow_errors=False, **options)
     if result.err:
-        logger.warning(f"a cell failed:\n{result.err}", location=f"{path}:")
+        logger.warning(f"{path}: a cell failed.\n{result.err}")
         raise result.err
     bundle = CacheBundleIn(notebook, str(path), data={"execution_seconds": result.time})
     get_cache(config.execution_cache_path).cache_notebook_bundle(bundle, check_validity=False)
@@ -94,7 +95,8 @@ def start_executing(app: Sphinx, env: BuildEnvironment, pages: list[str]) -> Non
         for page in pages
         if page in due
     }
-    pool.shutdown(wait=False)
+    # If Sphinx stops early, as at a misprint, the pages that have not begun are dropped.
+    app.connect("build-finished", lambda *_: pool.shutdown(cancel_futures=True))
 
 
 def await_page(app: Sphinx, page: str, source: list[str]) -> None:

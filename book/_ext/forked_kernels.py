@@ -36,6 +36,7 @@ class ForkedKernel(multiprocessing.context.ForkServerProcess):
         from ipykernel.kernelapp import launch_new_instance
 
         os.chdir(self.folder)
+        del sys.path[0]  # It is where the build was started. The kernel adds its own folder.
         os.environ.update(self.environment)
         threading.Thread(target=end_with_the_build, daemon=True).start()
         launch_new_instance(self.arguments, parent_handle=os.getppid())

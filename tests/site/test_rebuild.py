@@ -58,7 +58,7 @@ def book(root, tmp_path):
 
 def build(book):
     command = "from jupyter_book.cli.main import main; main()"
-    arguments = [sys.executable, "-c", command, "build", book, "--warningiserror"]
+    arguments = [sys.executable, "-c", command, "build", book, "--warningiserror", "--keep-going"]
     return subprocess.run(arguments, capture_output=True, text=True)
 
 
