@@ -6,18 +6,15 @@ from dataclasses import dataclass
 from html import escape
 
 import numpy as np
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.mathtext import MathTextParser
 from matplotlib.transforms import Bbox
 from PIL import Image
 
 from nsdm_book.presentation import phone
+from nsdm_book.presentation.canvas import Canvas
 from nsdm_book.presentation.clipping import ClippingError, hidden_data, unreadable_labels
 
 _PIXELS_PER_INCH = 108  # On the page, where a figure of the default width fills the column.
-# A parser remembers its formulae, but matplotlib makes a new one for each figure.
-_MATHTEXT = MathTextParser("path")
 
 
 @dataclass(frozen=True)
@@ -66,8 +63,7 @@ def _draw(figure: Figure, like: Picture | None, stacked: bool = False) -> Pictur
             axes.set_position(position)
             for axis, (x, y) in zip((axes.xaxis, axes.yaxis), labels, strict=True):
                 axis.set_label_coords(x, y, figure.transFigure)
-    canvas = FigureCanvasAgg(figure)
-    canvas.get_renderer().mathtext_parser = _MATHTEXT
+    canvas = Canvas(figure)
     canvas.draw()
     file = io.BytesIO()
     image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")

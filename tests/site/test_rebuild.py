@@ -58,7 +58,7 @@ def book(root, tmp_path):
 
 def build(book):
     command = "from jupyter_book.cli.main import main; main()"
-    arguments = [sys.executable, "-c", command, "build", book, "--warningiserror"]
+    arguments = [sys.executable, "-c", command, "build", book, "--warningiserror", "--keep-going"]
     return subprocess.run(arguments, capture_output=True, text=True)
 
 
@@ -83,6 +83,20 @@ def test_a_page_executes_again_only_when_its_results_may_differ(book):
     (book / "nsdm_lib/inner.py").write_text("raise ArithmeticError('no answer')")
     result = build(book)
     assert result.returncode != 0 and "no answer" in result.stdout + result.stderr
+
+
+def test_forked_kernels_share_nothing_and_a_failing_page_stops_no_other(book):
+    """From three pages on, kernels are forked."""
+    (book / "_toc.yml").write_text("{format: jb-book, root: page, chapters: [file: a, file: b]}")
+    alone = "import torch\nassert not hasattr(torch, 'seen')\ntorch.seen = True\n"
+    for name in "page", "a", "b":
+        (book / f"{name}.py").write_text(PAGE.replace("with open", f"{alone}with open"))
+    with (book / "a.py").open("a") as longest:  # It goes first.
+        longest.write("\n# %%\nraise ArithmeticError('no answer')\n")
+    result = build(book)
+    said = result.stdout + result.stderr
+    assert result.returncode != 0 and "no answer" in said and "these pages failed: ['a']" in said
+    assert (book / "executions").read_text() == "xxx"
 
 
 def set_address(book, address):
