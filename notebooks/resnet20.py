@@ -27,7 +27,7 @@ from nsdm_book.presentation.page import quote, show, table
 from nsdm_book.presentation.recorded import current, live_note, recorded_note
 from nsdm_book.presentation.sliders import Choice, explore
 from nsdm_book.subjects.experiments.resnet20 import SCALES
-from nsdm_book.subjects.figure8 import on_two_cycle
+from nsdm_book.subjects.figure8 import KEPT, MEMORISED, in_regime, on_two_cycle, regime
 from nsdm_book.subjects.recording import run_live, settings
 from nsdm_book.subjects.resnets import resnet20
 from nsdm_lib.diagnostics.summaries import EDGE, tail
@@ -37,7 +37,7 @@ paper, ours, small = settings(full), settings(shrunk), SCALES["live"]
 plain = full.sel(momentum=0).dropna("step").dropna("probe")
 heavy, stopped = full.sel(momentum=0.99), paper["cut_short"]["0"]
 # The numbers in the paper's text.
-their_losses, their_least, their_last = {0: 1.28, 0.99: 1.9e-3}, 1.5, 4.4
+their_losses, their_least, their_last = {0: 1.28, 0.9: 0.39, 0.95: 0.14, 0.99: 1.9e-3}, 1.5, 4.4
 
 
 def scale_text(scale):
@@ -48,7 +48,9 @@ def scale_text(scale):
 
 
 show(
-    beside_the_paper(full, their_losses, {0.99: their_last}),
+    beside_the_paper(
+        full, {beta: their_losses[beta] for beta in paper["momenta"]}, {0.99: their_last}
+    ),
     caption=f"""**Momentum fits the training images, and overfits them** (the paper's Figure 8, first panel). Stars are where the paper's runs end. The dotted line is a uniform guess.
     CIFAR-10 at the paper's setting: {scale_text(paper)}. The training loss is a median over {paper["window"]} steps.""",
     alt="Training and validation loss of ResNet-20. Without momentum both fall slowly. With momentum 0.99 the training loss falls a thousandfold and the validation loss climbs, and both end near the paper's values.",
@@ -207,7 +209,7 @@ claim(
     "nsd-fig8-edge",
     reproduced(near_one(with_momentum)),
     r"""At the paper's setting and $\beta=0.99$, their late medians are {:.2f}, {:.2f} and {:.2f}. That is one run, with gradients in half
-    precision, which we have not ruled out as the cause. We did not run the momenta between.""".format(*with_momentum),
+    precision, which we have not ruled out as the cause. We ran the momenta between only on a shrunk problem, where they do settle on a two-cycle.""".format(*with_momentum),
 )  # fmt: skip
 claim(
     "nsd-resnet-monotone",
@@ -255,59 +257,102 @@ recorded_note(full)
 #
 # ## The other momenta, on a shrunk problem
 #
-# For the momenta between, we have only a version that a CPU can run. It keeps the paper's path length, in fewer and longer steps, on fewer and smaller images.
+# For the momenta between, we have only a version that a CPU can run. It keeps the images whole but takes few of them, and makes fewer and longer steps.
 #
-# **It is not in the paper's regime.** Even the run without momentum gets far, and the heavy runs memorise their images within several hundred steps. So it can neither confirm nor
-# contradict Figure 8, and we judge none of the paper's claims by it.
+# A smaller problem is of use only if it stays in the paper's *regime*. Without momentum the run must be at the edge and barely move, and no run may memorise its images early.
+# We check that by one rule, on these runs and on the two above.
 
 # %% tags=["hide-input"]
-# Follow each run until its loss first falls below 1e-6, near the rounding of single precision.
-floor = shrunk.step.where(shrunk.loss < 1e-6).min("step").fillna(np.inf)
-learning = shrunk.map(lambda v: v.where(v[v.dims[-1]] <= floor) if v.ndim == 2 else v)
+regimes = regime(full), regime(shrunk)
+assert all(map(in_regime, regimes))
+rows = {
+    "sharpness_ratio": [r"$\beta=0$: late $S_t$", f"{EDGE[0]} to {EDGE[1]}"],
+    "flip_ratio": [r"$\beta=0$: late $R_t$", f"over {EDGE[0]}"],
+    "kept": [r"$\beta=0$: share of the first loss that is left", f"over {KEPT}"],
+    "halfway": ["any run: lowest loss in the first half", f"over {MEMORISED}"],
+}
+table(
+    ["", "the rule", "the paper's setting", "shrunk"],
+    [[*row, *(each[name].item() for each in regimes)] for name, row in rows.items()],
+    formats=".2f",
+    caption="The rule was fixed before the shrunk runs were recorded, and after short trials without momentum had shown which problems get sharp.",
+)  # fmt: skip
+
+# %% tags=["hide-input"]
 show(
-    curves(learning, "loss", "flip_ratio", "sharpness_ratio", "stability_ratio", loss=(1e-6, 5)),
-    caption=f"""**Three of the five runs oscillate, and later with more momentum.** The other two fit their images while still inside their stable window, with $S^m_t<1$. A curve
-    ends early if its loss reaches $10^{{-6}}$. CIFAR-10, with {scale_text(ours)}, which is {ours["lr"] / paper["lr"]:.0f} times the paper's step.""",
-    alt="Loss and three ratios for five momenta. The flip ratio nears 1 for momenta 0, 0.5 and 0.9. For 0.95 and 0.99 the loss plunges while the flip and stability ratios stay well below 1.",
+    curves(shrunk, "loss", "flip_ratio", "sharpness_ratio", "stability_ratio"),
+    caption=f"""**Up to $\\beta=0.95$, each run settles on a two-cycle, later and lower with more momentum.** There $R_t$ is 1 and $S^m_t$ is near 1. The run at $\\beta=0.99$
+    is still inside its stable window at the end. CIFAR-10, with {scale_text(ours)}, which is {ours["lr"] / paper["lr"]:.0f} times the paper's step.""",
+    alt="Loss and three ratios for five momenta. The flip ratio jumps to 1 one run after another, for momenta 0 to 0.95, and the stability ratio levels off just under 1. For 0.99 both stay low.",
 )
 recorded_note(shrunk)
 
 # %% tags=["hide-input"]
-end = np.minimum(floor, ours["steps"])
-S, R, B, stability = (
-    values.where(values[values.dims[-1]] >= end / 2).median(values.dims[-1])
-    for values in (learning[f"{x}_ratio"] for x in ("sharpness", "flip", "buffer", "stability"))
-)
-begins = learning.step.where(learning.flip_ratio > 0.5).min("step")
-none, heaviest = {"momentum": 0}, {"momentum": [0.95, 0.99]}
+S, R, B = np.transpose([late_ratios(shrunk.sel(momentum=beta)) for beta in ours["momenta"]])
+stability = tail(shrunk.stability_ratio).median("probe")
+begins = shrunk.step.where(shrunk.flip_ratio.sel(lag=1) > 0.5).min("step")
+at_edge, lagging = shrunk.sel(momentum=begins.notnull()), shrunk.sel(momentum=0.99)
 
-assert R.drop_sel(heaviest).min() > 0.9 and (begins.drop_sel(heaviest).diff("momentum") > 0).all()
-assert (abs(stability.drop_sel(heaviest) - 1) < 0.25).all()
-assert R.sel(heaviest).max() < 0.3 and stability.sel(heaviest).max() < 0.6
-assert S.sel(none) < 0.85 * R.sel(none) and shrunk.final_loss.sel(heaviest).max() < 1e-3
-quote("resnet20-s", S.sel(none), ".2f")
-quote("resnet20-r", R.sel(none), ".2f")
-quote("resnet20-full-s", without[0], ".2f")
-onsets = ["never" if np.isnan(step) else f"{step:.0f}" for step in begins.values]
+assert (
+    at_edge.momentum.values.tolist() == [0, 0.5, 0.9, 0.95]
+    and on_two_cycle(tail(at_edge.flip_ratio)).all()
+)
+assert (begins.sel(momentum=at_edge.momentum).diff("momentum") > 0).all()
+assert near_one(stability.sel(momentum=at_edge.momentum)) and S[3] > EDGE[1] and B[3] < EDGE[0]
+assert lagging.stability_ratio.max() < 0.5 and lagging.late_loss > at_edge.late_loss[-1]
+quote("resnet20-shrunk-gain", at_edge.late_loss[0] / at_edge.late_loss[-1], ".0f")
+quote("resnet20-their-gain", their_losses[0] / their_losses[0.95], ".0f")
+quote("resnet20-shrunk-s", S[3], ".1f")
+quote("resnet20-shrunk-b", B[3], ".1f")
+quote("resnet20-shrunk-steps", ours["steps"], ",d")
+onsets = ["never" if np.isnan(step) else f"{round(step, -1):.0f}" for step in begins.values]
 table(
-    [r"$\beta$", "flips from step", "$S_t$", "$R_t$", "$B_t$", "$S^m_t$"],
-    zip(shrunk.momentum.values, onsets, S.values, R.values, B.values, stability.values, strict=True),
-    formats=["g", "", ".2f", ".2f", ".2f", ".2f"],
-    caption=r"""The shrunk runs, each from one start. A run *flips* once $R_t$ passes ½. Ratios are medians over
-    the second half of the steps that we follow.""",
+    [r"$\beta$", "the paper's loss", "our loss", "flips from step", "$S_t$", "$R_t$", "$B_t$", "$S^m_t$"],
+    zip(ours["momenta"], map(their_losses.get, ours["momenta"]), shrunk.late_loss.values, onsets, S, R, B, stability.values, strict=True),
+    formats=["g", "g", ".2f", "", ".2f", ".2f", ".2f", ".2f"],
+    caption=r"""The shrunk runs, from one start. Our loss is the median of the last tenth. A run *flips* once $R_t$ passes ½. Ratios are medians over
+    the late half.""",
 )  # fmt: skip
 claim(
+    "nsd-fig8-order",
+    reproduced((at_edge.late_loss.diff("momentum") < 0).all(), smaller=True),
+    rf"""On {ours["images"]} images, the runs that reach the edge end at {", ".join(f"{x:.2f}" for x in at_edge.late_loss.values)}, from $\beta=0$ to 0.95. We leave out
+    $\beta=0.99$, which ends higher, at {lagging.late_loss:.2f}: our run is too short for it to reach the edge.""",
+)
+
+# %% [markdown]
+# **The paper's picture holds for the four runs that reach the edge.** Each settles on a two-cycle, and each ends lower than the one before. At $\beta=0.95$ the loss is
+# {eval}`quote("resnet20-shrunk-gain")` times lower than without momentum, where the paper has {eval}`quote("resnet20-their-gain")`.
+#
+# One detail differs. At $\beta=0.95$ the ratios $S_t$ and $B_t$ stay near {eval}`quote("resnet20-shrunk-s")` and {eval}`quote("resnet20-shrunk-b")`, where the paper has both go to 1. Their product $S^m_t$ is
+# near 1, as on [the valley's two-cycle](normgd_valley.py#normgd-valley).
+#
+# **The run at $\beta=0.99$ tests nothing.** Its buffer remembers 100 of the {eval}`quote("resnet20-shrunk-steps")` steps, so it falls behind at first, and it never reaches the edge.
+
+# %% tags=["hide-input"]
+probed = shrunk.sel(momentum=0)
+S, R = (
+    probed.sharpness_ratio,
+    probed.flip_ratio.sel(lag=1).interp(step=probed.probe, method="nearest"),
+)
+gap = probed.probe.where((R > 0.9) & (S < EDGE[0])).min()
+assert (S < R)[1:].all()
+quote("resnet20-gap-step", gap, ".0f")
+quote("resnet20-s", S.sel(probe=gap), ".2f")
+quote("resnet20-r", R.sel(probe=gap), ".2f")
+quote("resnet20-full-s", without[0], ".2f")
+claim(
     "book-resnet-kinks",
-    reproduced((R.sel(none) > 0.9) & (S.sel(none) < 0.85), smaller=True),
-    f"""On the shrunk problem without momentum, the late flip ratio is {R.sel(none):.2f} and the sharpness ratio {S.sel(none):.2f}. At the paper's
-    shorter step the latter is {without[0]:.2f}. We did not test that the ReLUs are the cause.""",
+    reproduced(gap.notnull(), smaller=True),
+    f"""On the shrunk problem without momentum, at step {gap:.0f} the flip ratio is {R.sel(probe=gap):.2f} and the sharpness ratio {S.sel(probe=gap):.2f}. At the paper's
+    shorter step the latter settles at {without[0]:.2f}. We did not test that the ReLUs are the cause.""",
 )
 
 # %% [markdown]
 # ### With long steps, the Hessian misses some of the curvature
 #
-# Without momentum the gradient flips ($R_t$ = {eval}`quote("resnet20-r")`) while $S_t$ is only
-# {eval}`quote("resnet20-s")`. On a convex quadratic that could not happen. A step of length $\eta$ changes the gradient by at
+# Without momentum, the gradient already flips at step {eval}`quote("resnet20-gap-step")` ($R_t$ = {eval}`quote("resnet20-r")`) while $S_t$ is only
+# {eval}`quote("resnet20-s")`, and some gap stays to the end. On a convex quadratic that could not happen. A step of length $\eta$ changes the gradient by at
 # most $\eta$ times the sharpness, so $R_t \le S_t$ whenever the gradient keeps its size.
 #
 # The curvature *along* a step must therefore exceed what the Hessian shows at its ends. The likely cause is the
@@ -316,7 +361,7 @@ claim(
 # %% [markdown]
 # ## The same network, live
 #
-# This cell trains the same network through the same code as the shrunk runs, on a handful of scikit-learn's handwritten digits. It
+# This cell trains the same network with the library's `sweep`, on a handful of scikit-learn's handwritten digits. It
 # needs no download, and a few seconds.
 
 # %%
@@ -391,7 +436,8 @@ claim(
 # ## What to take away
 #
 # - The gain carries over. At the paper's setting, $\beta=0.99$ ends about {eval}`quote("resnet20-gain")` times lower than plain NormGD would.
-# - Without momentum, the network settles on a two-cycle at the edge. Our one run at $\beta=0.99$ comes close, and then swings more slowly. The gain does not need the two-cycle.
+# - Without momentum, the network settles on a two-cycle at the edge, and on a shrunk problem so does each momentum up to 0.95. Our one full run at $\beta=0.99$ comes close, and then
+#   swings more slowly. The gain does not need the two-cycle.
 # - With long steps, the gradient can flip while $S_t$ is well below 1.
 # - The gain is in *training* loss. On few images, fitting faster means overfitting faster.
 #

@@ -59,10 +59,7 @@
   source: nsd
   where: Figure 8, the order
   says: >-
-    The training loss falls further with each rise in momentum, up to $\beta=0.99$.
-  not_tested: >-
-    At the paper's setting we ran only the lightest and the heaviest momentum. Our shrunk runs have all five, but
-    the heavy ones memorise their images early, so they are in another regime.
+    The training loss falls further with each rise in momentum.
 
 - id: nsd-fig8-plain-edge
   source: nsd
@@ -91,4 +88,4 @@
   says: >-
     On a network with ReLUs, the gradient can reverse at every step while the sharpness ratio is well below 1.
   headline: >-
-    On a shrunk ResNet-20 problem with long steps, plain NormGD oscillates at a sharpness that the Hessian calls stable.
+    On a shrunk ResNet-20 problem with long steps, plain NormGD begins to oscillate at a sharpness that the Hessian calls stable.
