@@ -291,7 +291,7 @@ recorded_note(shrunk)
 S, R, B = np.transpose([late_ratios(shrunk.sel(momentum=beta)) for beta in ours["momenta"]])
 stability = tail(shrunk.stability_ratio).median("probe")
 begins = shrunk.step.where(shrunk.flip_ratio.sel(lag=1) > 0.5).min("step")
-at_edge, lagging = shrunk.sel(momentum=begins.notnull()), shrunk.sel(momentum=0.99)
+at_edge, lagging = shrunk.isel(momentum=begins.notnull().values), shrunk.sel(momentum=0.99)
 
 assert (
     at_edge.momentum.values.tolist() == [0, 0.5, 0.9, 0.95]
@@ -333,9 +333,9 @@ claim(
 probed = shrunk.sel(momentum=0)
 S, R = (
     probed.sharpness_ratio,
-    probed.flip_ratio.sel(lag=1).interp(step=probed.probe, method="nearest"),
+    probed.flip_ratio.sel(lag=1, step=probed.probe, method="nearest"),
 )
-gap = probed.probe.where((R > 0.9) & (S < EDGE[0])).min()
+gap = probed.probe.where((R > 0.9) & (EDGE[0] > S)).min()
 assert (S < R)[1:].all()
 quote("resnet20-gap-step", gap, ".0f")
 quote("resnet20-s", S.sel(probe=gap), ".2f")
