@@ -45,10 +45,7 @@ _build/results/%.nc: $(COMPUTING) $(INSTALLED)
 pdf: book
 	$(BIN)/python book/_ext/whole_pdf.py _build/html _build/book.pdf
 
-# Two targets run at once, so that no core idles while one of them waits or finishes its last file.
-test: $(LAB_SETTINGS)
-	$(MAKE) --no-print-directory --jobs=$(JOBS) lint book
-	GNUMAKEFLAGS=--output-sync $(MAKE) --no-print-directory --jobs=$(JOBS) --old-file=book unit browser
+test: lint unit browser
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
