@@ -43,9 +43,7 @@ def run(
     theta = torch.nn.utils.parameters_to_vector(parameters).detach()
     torch.nn.utils.vector_to_parameters(theta, parameters)  # which makes them views of theta
     m, recent = torch.zeros_like(theta), [torch.zeros_like(theta)] * LAGS
-    adam = optimizer and optimizer(
-        [theta], lr, (float(beta), 0.999), fused=True
-    )  # its quickest way
+    adam = optimizer and optimizer([theta], lr, (float(beta), 0.999), fused=True)
 
     def gradient(x: Tensor, y: Tensor, graph: bool = False) -> tuple[Tensor, Tensor]:
         loss = problem.criterion(model(x), y)

@@ -109,7 +109,7 @@ def full_sweeps(name: str, problem: Problem, target: float) -> Iterator[Row]:
         ("`sweep`, warm", warm, target),
     ):
         own, loop, jax = zip(*turns, strict=True)
-        yield Row(work, name, "a plain loop", own, loop, 4 if turns is warm else 2)
+        yield Row(work, name, "a plain loop", own, loop, 4)
         yield Row(work, name, f"JAX, `{'vmap' if batched else 'map'}`", own, jax, aim)
 
 
