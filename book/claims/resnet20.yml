@@ -59,7 +59,10 @@
   source: nsd
   where: Figure 8, the order
   says: >-
-    The training loss falls further with each rise in momentum.
+    The training loss falls further with each rise in momentum, up to $\beta=0.99$.
+  not_tested: >-
+    At the paper's setting we ran only the lightest and the heaviest momentum. Our shrunk runs are in that order up
+    to 0.95. The one at 0.99 ends higher, but is too short to reach the edge, so it is not in the paper's regime.
 
 - id: nsd-fig8-plain-edge
   source: nsd

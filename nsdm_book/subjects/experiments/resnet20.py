@@ -34,7 +34,7 @@ _DIGITS = (
 SCALES: dict[str, dict[str, Any]] = {
     "live": _DIGITS | {"every": 0},
     "digits": _DIGITS | {"lr": [1e-4, 1e-2, 1e-1]},
-    # Few images, but whole ones: on small images the loss never gets sharp enough to stall a run.
+    # Few images, but whole ones: on 8×8 images, our runs without momentum did not stall.
     "book": _FIGURE_8
     | {"images": 200, "chunk_size": 25, "lr": 2e-3, "steps": 1_500, "window": 10, "packed": False}
     | {"probes": [100, 300, 500, 750, 1_000, 1_250, 1_499], "repeated": None},
