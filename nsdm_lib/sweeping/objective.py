@@ -151,7 +151,7 @@ class CompiledHessian(Hessian):
 
     def _product(self, vector: Tensor) -> Tensor:
         product, self.value = self._compiled(None, self._weights, vector.contiguous())
-        return product
+        return product if self.value.isfinite().all() else product * torch.nan
 
 
 def _hashed(states: list[Any]) -> str:

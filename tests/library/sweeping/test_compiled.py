@@ -18,7 +18,7 @@ from torch import nn
 from nsdm_lib import Problem, sweep
 from nsdm_lib.geometry import unflatten
 from nsdm_lib.sweeping import compiled, derivatives, run
-from nsdm_lib.sweeping.objective import Objective
+from nsdm_lib.sweeping.objective import CompiledHessian, Objective
 
 needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler")
 sides = st.sampled_from([1, 2, 16, 17, 40, 200])
@@ -41,6 +41,7 @@ def traced_only(monkeypatch):
 
 @given(sides, sides, sides)
 def test_a_narrow_product_is_the_product(rows, inner, columns):
+    torch.manual_seed(0)
     left, right = torch.randn(rows, inner), torch.randn(columns, inner).T
     if min(sizes := [rows, inner, columns]) > 1 and sizes.count(200) > 1:
         with pytest.raises(NotImplementedError):
@@ -100,6 +101,15 @@ def test_a_product_that_is_not_the_models_own_is_not_used(traced_only, monkeypat
     monkeypatch.setattr(derivatives.Loss, "product", lambda *a: [1.01 * x for x in right(*a)])
     call = partial(sweep, network(), 0.01, [0.5], 12, every=5)
     np.testing.assert_allclose(call(compiled=True).sharpness, call().sharpness, rtol=1e-3)
+
+
+def test_a_compiled_product_is_refused_where_the_loss_is_infinite(traced_only):
+    model, ones = nn.Linear(1, 1, bias=False), torch.ones(1, 1)
+    objective = Objective(Problem(model, ones, ones, nn.MSELoss()))
+    objective.compile_products()
+    assert CompiledHessian(objective)(ones[0]).item() == pytest.approx(2)
+    with pytest.raises(FloatingPointError):  # though the Hessian is still 2
+        CompiledHessian(objective, shift=1e30 * ones[0])(ones[0])
 
 
 IN_A_NEW_PROCESS = """
