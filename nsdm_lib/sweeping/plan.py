@@ -42,10 +42,14 @@ class Plan:
     block: int = 1  # steps whose norms are measured together; a run pauses only between blocks
 
     @property
-    def probes(self) -> int:
-        """Those of all runs."""
-        runs = len(self.lrs) * len(self.momenta) * len(self.seeds)
-        return runs * len(range(0, self.steps, self.every)) if self.every else 0
+    def runs(self) -> int:
+        """One for each step size, momentum and seed."""
+        return len(self.lrs) * len(self.momenta) * len(self.seeds)
+
+    @property
+    def probed(self) -> range:
+        """The steps at which each run has a probe."""
+        return range(0, self.steps, self.every) if self.every else range(0)
 
 
 def checked_plan(
@@ -69,7 +73,7 @@ def checked_plan(
 
 def choose_arithmetic(plan: Plan, problem: Problem, compiled: bool | None) -> None:
     """Compile long sweeps on the CPU, and share spare cores among the runs of a large model."""
-    parameters, runs = trainable(problem.model), len(plan.lrs) * len(plan.momenta) * len(plan.seeds)
+    parameters, runs = trainable(problem.model), plan.runs
     size, lags = sum(p.numel() for p in parameters), plan.max_lag + max(plan.taus, default=0)
     check_count("the number of runs, lr × momenta × seed,", runs, most=MOST_VALUES)
     check_count("runs × steps × max_lag", runs * plan.steps * plan.max_lag, most=MOST_NUMBERS // 10)

@@ -35,8 +35,7 @@ def as_dataset(progress: Progress) -> xr.Dataset:
 
 
 def _one_run(state: State, log: Log, plan: Plan) -> xr.Dataset:
-    due = range(0, plan.steps, plan.every) if plan.every else range(0)
-    run = log.dataset(plan.steps, [*log.probes, *map(Probe, due[len(log.probes) :])])
+    run = log.dataset(plan.steps, [*log.probes, *map(Probe, plan.probed[len(log.probes) :])])
     tensors, taus = state.tensors, np.array(plan.taus, dtype=int)
     pairs = np.nan if state.diverged else plan.steps - taus
     idle = LEFT_OUT + OF_EQUATION_1 * plan.own_optimizer + ["probe_loss"] * (not plan.batch_size)

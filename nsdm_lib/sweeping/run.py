@@ -70,7 +70,8 @@ class Runner:
             self.ball, copy = Ball(objective.parameters, norm, precisions), objective.problem
             if plan.compiled:
                 tasks: list[Callable] = [partial(objective.compile, self._batch(0, 0))]
-                tasks += [objective.compile_products] * (plan.probes >= PROBES_WORTH_COMPILING)
+                if plan.runs * len(plan.probed) >= PROBES_WORTH_COMPILING:
+                    tasks.append(objective.compile_products)
                 for task in tasks[:: -1 if worker % 2 else 1]:  # Each finds the other's on disk.
                     task()
         self._prober = Prober(copy.model, copy.parts if copy.chunked else copy.loss, self.ball)
