@@ -89,6 +89,7 @@ def train(
             return model(inputs).float()
 
     quickly = torch.compile(logits_of) if training.inputs.is_cuda else logits_of
+    margin = training.inputs.shape[-1] // 8  # the usual 4 pixels of 32
     while len(history) < epochs and history.isfinite().all():
         epoch = len(history)
         generator = torch.Generator().manual_seed(seed * epochs + epoch)
@@ -97,7 +98,7 @@ def train(
         model.train()
         for k, batch in enumerate(order.split(batch_size), start=epoch * batches):
             inputs, labels = training.inputs[batch], training.labels[batch]
-            logits = quickly(crop_and_flip(inputs, generator) if augment else inputs)
+            logits = quickly(crop_and_flip(inputs, generator, margin) if augment else inputs)
             optimizer.zero_grad()
             cross_entropy(logits, labels).backward()
             optimizer.param_groups[0].update(schedule[k])

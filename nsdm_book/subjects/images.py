@@ -55,7 +55,7 @@ def image_sets(
     return training, validation
 
 
-def crop_and_flip(inputs: Tensor, generator: torch.Generator, margin: int = 4) -> Tensor:
+def crop_and_flip(inputs: Tensor, generator: torch.Generator, margin: int) -> Tensor:
     """Shift each image by up to `margin` pixels, reflecting at the border, and mirror half."""
     count, _, side, _ = inputs.shape
     rows, columns = torch.randint(2 * margin + 1, (2, count, 1), generator=generator)

@@ -5,6 +5,7 @@ from typing import Any
 import joblib
 import torch
 import xarray as xr
+from scipy import stats
 
 from nsdm_book.subjects.heavy_ball import train
 from nsdm_book.subjects.images import image_sets
@@ -34,9 +35,11 @@ SCALES = {
     "live": _PAPER
     | {"dataset": "digits", "images": 500, "held_out": 500, "side": 8, "width": 4, "seeds": 2}
     | {"epochs": 25, "rising_epochs": 5, "batch_size": 100, "augment": False},
-    "book": _PAPER | {"images": 4_000, "held_out": 1_000, "width": 8, "seeds": 3},
+    # All the images and steps: on a few hundred steps, weight decay has no time to act.
+    "book": _PAPER | {"side": 16, "width": 8, "seeds": 4},
     "paper": _PAPER,
 }
+FORMER = {"book": _PAPER | {"images": 4_000, "held_out": 1_000, "width": 8, "seeds": 3}}
 OPENING = {
     "dataset": "digits",
     "images": 100,
@@ -82,6 +85,17 @@ def run(
         optimiser=list(methods),
         **{key: ("optimiser", [each[key] for each in methods.values()]) for key in ("peak", "mu")},
     )
+
+
+def lead(runs: xr.Dataset, over: str) -> tuple[float, float]:
+    """Momentum's lead in final validation accuracy, in points, and its 95% Student margin.
+
+    The seeds are paired. Momentum "ends better" if the lead exceeds the margin. If it does not, a
+    narrow network at peaks tuned for a wide one cannot contradict the poster: that is "not tested".
+    """
+    accuracy = 100 * runs.validation_accuracy.isel(epoch=-1)
+    each = (accuracy.sel(optimiser="momentum") - accuracy.sel(optimiser=over)).values
+    return float(each.mean()), float(stats.t.ppf(0.975, each.size - 1) * stats.sem(each))
 
 
 def compared(opening: xr.Dataset) -> xr.Dataset:
