@@ -122,7 +122,8 @@ def test_the_example_needs_no_extra_and_the_command_asks_for_it(root, wheel, tmp
 
     (example,) = re.findall(r"```python\n(.*?)```", (root / "README.md").read_text("utf-8"), re.S)
     where = """
-import importlib.util, nsdm_lib
+import importlib.util, nsdm_lib, torch
+torch.manual_seed(0)
 assert not any(map(importlib.util.find_spec, ["IPython", "matplotlib", "numba", "scipy", "z3"]))
 print(nsdm_lib.__path__[0])
 """

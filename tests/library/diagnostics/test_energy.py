@@ -77,6 +77,16 @@ def test_a_drift_that_wanders_is_no_oscillation(memory):
     assert found.state == "stable" and found.shares["drift"] > 0.93
 
 
+@pytest.mark.parametrize("keep", [0.75, 0.8, 0.9])
+def test_a_swing_that_keeps_losing_its_phase_is_no_noise(keep):
+    """Each gradient undoes the share `keep` of the last, which neither noise nor drift can do."""
+    kicks = np.random.default_rng(0).normal(size=(400, 50))
+    swing = np.array(list(itertools.accumulate(kicks, lambda x, kick: kick - keep * x)))
+    found = verdict(recorded(swing))
+    assert (found.state, found.half_period) == ("oscillating", 1)
+    assert found.shares["oscillation"] > keep - 0.15
+
+
 @pytest.mark.parametrize(
     ("parts", "state"),
     [((0.1, 0.6, 0.3), "oscillating"), ((0.1, 0.1, 0.8), "noisy"), ((0.8, 0, 0.2), "stable")],
