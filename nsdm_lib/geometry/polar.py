@@ -19,7 +19,9 @@ def singular_values(matrix: Tensor) -> Tensor:
         return torch.linalg.svdvals(tall)
     # The Gram matrix's eigenvalues come sooner, and double precision has room for the squares.
     tall = tall.double()
-    return torch.linalg.eigvalsh(tall.mT @ tall).clamp_min(0).sqrt().float()
+    # Under `vmap`, `eigvalsh` would find the eigenvectors too.
+    squares, _ = torch.ops.aten._linalg_eigh(tall.mT @ tall, compute_v=False)
+    return squares.clamp_min(0).sqrt().float()
 
 
 def polar_factor(matrix: Tensor, precision: torch.dtype) -> Tensor:
