@@ -3,7 +3,7 @@
 import copy
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -35,7 +35,7 @@ def run(
     every: int,
     batch_size: int | None = None,
     seed: int = 0,
-    optimizer: type[AdamW] | None = None,
+    optimizer: Callable[..., AdamW] | None = None,
 ) -> dict[str, np.ndarray]:
     """One run's loss and ratios, under the names that `sweep` gives them."""
     model, log = copy.deepcopy(problem.model), defaultdict(list)

@@ -16,7 +16,7 @@ from torch.optim import AdamW
 
 from benchmarks import jax_sweep, plain_sweep
 from benchmarks.problems import regressor
-from benchmarks.timing import CORES, Row, empty_caches, fastest, timed
+from benchmarks.timing import CORES, Row, empty_caches, fastest, in_turns, timed
 from nsdm_lib import Problem, sweep, teacher_student
 from nsdm_lib.sweeping.plan import STEPS_WORTH_COMPILING
 
@@ -114,10 +114,11 @@ def full_sweeps(name: str, problem: Problem, target: float) -> Iterator[Row]:
 
 
 def other_sweeps(name: str, problem: Problem) -> Iterator[Row]:
-    """Four momenta on two seeds of minibatches, and eight of AdamW. Both are warm."""
+    """Four momenta on two seeds of minibatches, and eight of AdamW, all warm. The loop's is fused."""
     for work, lr, momenta, seeds, options in (
         ("batches of 64, two seeds", LR, MOMENTA[:4], [0, 1], {"batch_size": 64}),
         ("of AdamW", 1e-3, MOMENTA, [0], {"optimizer": AdamW}),
+        ("of fused AdamW", 1e-3, MOMENTA, [0], {"optimizer": partial(AdamW, fused=True)}),
     ):
         cases = list(product(momenta, seeds))
 
@@ -138,12 +139,10 @@ def other_sweeps(name: str, problem: Problem) -> Iterator[Row]:
 
 def short_sweeps(name: str, problem: Problem) -> Iterator[Row]:
     """A short sweep must not lose by its start-up, nor the shortest compiled one by compiling."""
-    with cold():
-        own, runs = timed(partial(ours, problem, SHORT))
-    way, threads = fastest([partial(plain, problem, SHORT)])
-    loop, looped = timed(way, threads=threads)
+    sides = (partial(side, problem, SHORT) for side in (ours, plain))
+    both, (runs, looped) = in_turns(*sides, turns=5)
     check(runs, looped)
-    yield Row(f"`sweep`, {SHORT} steps, cold", name, "a plain loop", [own], [loop], 1)
+    yield Row(f"`sweep`, {SHORT} steps", name, "a plain loop", *both, 1)
     steps, seconds = STEPS_WORTH_COMPILING // len(MOMENTA), []
     for compiled in (None, False):
         with cold():

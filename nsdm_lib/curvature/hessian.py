@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from nsdm_lib.checks import all_finite
 from nsdm_lib.curvature.evaluation import Evaluation, Loss, no_second_derivative
-from nsdm_lib.geometry import Blocks, flatten, working_dtype
+from nsdm_lib.geometry import Blocks, working_dtype
+from nsdm_lib.geometry.blocks import filled
 from nsdm_lib.isolation import sandbox
 from nsdm_lib.signals import deliver_interrupt
 
@@ -89,7 +90,7 @@ class Hessian:
             blocks = torch.autograd.grad(part, self.parameters, seed, True, True, allow_unused=True)
         if all(block is None for block in blocks):
             raise ValueError("loss does not depend on the model's trainable parameters")
-        gradient, self.parts = self._filled(blocks), self.parts + 1
+        gradient, self.parts = filled(blocks, self.parameters), self.parts + 1
         self.value = self.value + part.item()
         self.gradient = self.gradient + self._unscaled(gradient.detach())
         return gradient
@@ -104,12 +105,7 @@ class Hessian:
             if "not implemented" not in str(error) and "differentiate twice" not in str(error):
                 raise
             raise no_second_derivative(f"a function that lacks one: {error}") from error
-        return self._unscaled(self._filled(blocks))
-
-    def _filled(self, blocks: Iterable[Tensor | None]) -> Tensor:
-        """One vector, with zeros for the parameters that were not used."""
-        pairs = zip(blocks, self.parameters, strict=True)
-        return flatten(torch.zeros_like(p) if b is None else b.to_dense() for b, p in pairs)
+        return self._unscaled(filled(blocks, self.parameters))
 
     def _unscaled(self, vector: Tensor) -> Tensor:
         vector = vector.to(working_dtype(vector))

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from nsdm_lib.curvature.evaluation import Evaluation, Loss
 from nsdm_lib.curvature.hessian import Hessian
 from nsdm_lib.geometry import Blocks, flatten, length, working_dtype
+from nsdm_lib.geometry.blocks import filled
 from nsdm_lib.isolation import sandbox
 
 NEARBY = 0.01  # of each block's size
@@ -85,8 +86,7 @@ def loss_and_gradient(hessian: Hessian, shift: Tensor | None) -> tuple[Tensor, T
         weights = flatten(parameters).detach()
         for part in evaluation.parts(hessian.loss):
             loss += part.item()
-            blocks = torch.autograd.grad(part, parameters, materialize_grads=True)
-            gradient += flatten(block.to_dense() for block in blocks)
+            gradient += filled(torch.autograd.grad(part, parameters, allow_unused=True), parameters)
         if not torch.equal(weights, flatten(parameters)):
             raise FloatingPointError("the forward pass moves the weights, so nothing can be told")
     return loss, gradient

@@ -78,7 +78,7 @@ class Variogram:
         waves = waves * (halves <= max(SLOWEST * len(v), 2 * pulse))
         half = halves[waves.argmax()] if waves.any() else 0
         half = pulse if min(half, pulse) >= len(v) else half
-        # Only a swing takes V over 1. One that keeps losing its phase fits no wave, but is no noise.
+        # Only a swing takes V over 1. One that keeps losing its phase fits no wave, yet counts.
         if (unfitted := v.max() - SLACK - (swing := waves.sum())) > 0:
             swing, noise = swing + unfitted, max(0, noise - unfitted)
             half = half or 1 + v.argmax()

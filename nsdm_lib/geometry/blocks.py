@@ -21,6 +21,12 @@ def flatten(v: Iterable[Tensor]) -> Tensor:
     return torch.cat([block.flatten() for block in v])
 
 
+def filled(gradients: Iterable[Tensor | None], like: Blocks) -> Tensor:
+    """Autograd's answer as one dense vector, with zeros for the parameters that were not used."""
+    pairs = zip(gradients, like, strict=True)
+    return flatten(torch.zeros_like(p) if g is None else g.to_dense() for g, p in pairs)
+
+
 def unflatten(vector: Tensor, like: Blocks) -> list[Tensor]:
     """Views of `vector` in the shapes of `like`."""
     pairs = zip(vector.split_with_sizes([block.numel() for block in like]), like, strict=True)

@@ -1,7 +1,7 @@
 """A private copy of a problem, whose trainable parameters are one flat vector."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -15,6 +15,7 @@ from nsdm_lib.checks import trainable
 from nsdm_lib.curvature.hessian import Hessian
 from nsdm_lib.curvature.trials import NEARBY, random_move
 from nsdm_lib.geometry import flatten, total, unflatten
+from nsdm_lib.geometry.blocks import filled
 from nsdm_lib.isolation import isolated, random_state, sandbox
 from nsdm_lib.problem import Problem
 from nsdm_lib.sweeping.compiled import CompilationError
@@ -95,16 +96,17 @@ class Objective:
 
     def loss_and_gradient(self, rows: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The loss and its flat gradient, at `weights`, on some examples or on all."""
-        quick = self._gradient
-        gradient, loss = quick(rows, self.weights) if quick else added(self._terms(rows))
+        if self._gradient:
+            gradient, loss = self._gradient(rows, self.weights)
+        else:
+            with torch.enable_grad():
+                gradient, loss = added(map(self._term, self.problem.parts(rows=rows)))
         return loss, gradient
 
-    @torch.enable_grad()
-    def _terms(self, rows: Tensor | None) -> Iterator[Sequence[Tensor]]:
-        for part in self.problem.parts(rows=rows):
-            blocks = torch.autograd.grad(part, self.parameters, materialize_grads=True)
-            # The loss is copied, since it may be a view of the weights.
-            yield flatten(block.to_dense() for block in blocks), part.detach().clone()
+    def _term(self, part: Tensor) -> Sequence[Tensor]:
+        blocks = torch.autograd.grad(part, self.parameters, allow_unused=True)
+        # The loss is copied, since it may be a view of the weights.
+        return filled(blocks, self.parameters), part.detach().clone()
 
     def compile(self, rows: Tensor | None = None) -> None:
         """Switch to a compiled gradient, if it is the one that the model itself gives."""

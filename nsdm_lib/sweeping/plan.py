@@ -16,7 +16,7 @@ from nsdm_lib.problem import Problem
 PROBES, TAUS, LONGEST_BLOCK = 200, range(1, 17), 64
 MOST_STEPS, MOST_VALUES, MOST_NUMBERS = 10**8, 10**4, 10**11
 # In all runs together. Fewer would not win back the compilation of gradients, or of products.
-STEPS_WORTH_COMPILING, PROBES_WORTH_COMPILING = 40_000, 1_000
+STEPS_WORTH_COMPILING, PROBES_WORTH_COMPILING = 80_000, 1_000
 WORK_WORTH_THREADS = 10**7  # parameters × examples; on a GPU, less is worth batching
 
 
