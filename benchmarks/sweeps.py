@@ -114,7 +114,7 @@ def full_sweeps(name: str, problem: Problem, target: float) -> Iterator[Row]:
 
 
 def other_sweeps(name: str, problem: Problem) -> Iterator[Row]:
-    """Four momenta on two seeds of minibatches, and eight of AdamW, all warm. The loop's is fused."""
+    """Four momenta on two seeds of batches, and eight of AdamW (fused in the loop), all warm."""
     for work, lr, momenta, seeds, options in (
         ("batches of 64, two seeds", LR, MOMENTA[:4], [0, 1], {"batch_size": 64}),
         ("of AdamW", 1e-3, MOMENTA, [0], {"optimizer": AdamW}),
