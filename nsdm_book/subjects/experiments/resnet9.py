@@ -36,7 +36,7 @@ SCALES = {
     | {"dataset": "digits", "images": 500, "held_out": 500, "side": 8, "width": 4, "seeds": 2}
     | {"epochs": 25, "rising_epochs": 5, "batch_size": 100, "augment": False},
     # All the images and steps: on a few hundred steps, weight decay has no time to act.
-    "book": _PAPER | {"side": 16, "width": 8, "seeds": 4},
+    "book": _PAPER | {"side": 16, "width": 8, "seeds": 3},
     "paper": _PAPER,
 }
 FORMER = {"book": _PAPER | {"images": 4_000, "held_out": 1_000, "width": 8, "seeds": 3}}
