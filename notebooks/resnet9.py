@@ -21,7 +21,6 @@
 import numpy as np
 import sympy
 import torch
-from scipy import stats
 
 from nsdm_book.presentation.cache import cached
 from nsdm_book.presentation.claims import claim, reproduced
@@ -31,7 +30,7 @@ from nsdm_book.presentation.page import quote, show, table
 from nsdm_book.presentation.proofs import identity
 from nsdm_book.presentation.recorded import current, live_note, recorded_note
 from nsdm_book.presentation.sliders import Choice, explore
-from nsdm_book.subjects.experiments.resnet9 import SCALES
+from nsdm_book.subjects.experiments.resnet9 import SCALES, lead
 from nsdm_book.subjects.heavy_ball import heavy_ball_settings, triangular_schedule
 from nsdm_book.subjects.recording import run_live, settings
 from nsdm_book.subjects.resnets import resnet9
@@ -39,11 +38,11 @@ from nsdm_book.subjects.resnets import resnet9
 recorded = current("resnet9")
 ours, full = settings(recorded), SCALES["paper"]
 show(
-    training_curves(recorded),
-    caption=f"""**Momentum trains faster than both, and all three end at about the same accuracy.** Lines are means over {ours["seeds"]} seeds, and bands are
-    their range. Our network has width {ours["width"]} and sees {ours["images"]:,} CIFAR-10 images; the usual
-    ResNet-9 has width {full["width"]}, and CIFAR-10 has {full["images"]:,} to train on. The poster's text gives no number to set beside ours.""",
-    alt="Training loss and validation accuracy over 100 epochs for plain SGD, momentum and the control. The loss with momentum is lowest from early on, the other two nearly coincide, and the accuracies meet at the end.",
+    training_curves(recorded, log_epochs=True),
+    caption=f"""**Momentum starts faster than both, and all three end level.** Lines are means over {ours["seeds"]} seeds, and bands are
+    their range. The epochs are on a logarithmic axis. We train on all of CIFAR-10, at {ours["side"]}×{ours["side"]} pixels and width {ours["width"]}; the usual
+    ResNet-9 has {full["side"]}×{full["side"]} pixels and width {full["width"]}. The poster's text gives no number to set beside ours.""",
+    alt="Training loss and validation accuracy over 100 epochs for plain SGD, momentum and the control. The loss with momentum is lowest for the first twenty epochs. At the end the three losses meet, and so do the accuracies.",
 )
 recorded_note(recorded)
 
@@ -71,7 +70,7 @@ recorded_note(recorded)
 def described(scale):
     parameters = sum(p.numel() for p in resnet9(scale["width"]).parameters())
     steps = scale["epochs"] * scale["images"] // scale["batch_size"]
-    return [scale["images"], scale["held_out"], scale["width"], parameters, steps, scale["seeds"]]
+    return [scale["images"], scale["side"], scale["width"], parameters, steps, scale["seeds"]]
 
 
 table(
@@ -81,14 +80,14 @@ table(
         ["loss scaling", "the *mean* cross-entropy of a batch, with the logits multiplied by 1/8"],
         ["batch size", f"{ours['batch_size']}, near the recipe's 512 and a divisor of the number of images"],
         ["weight decay", f"{ours['weight_decay']:g}, as part of the gradient"],
-        ["augmentation", "random shifts of up to 4 pixels, and mirror images"],
+        ["augmentation", "random shifts of up to an eighth of the side, and mirror images"],
         ["seeds", "each gives all three methods the same start and the same batches"],
     ],
 )  # fmt: skip
 table(
     ["", "recorded here", "full scale"],
     zip(
-        ["training images", "validation images", "width (first layer's channels)", "parameters", "steps", "seeds"],
+        ["training images", "their side, in pixels", "width (first layer's channels)", "parameters", "steps", "seeds"],
         described(ours),
         described(full),
         strict=True,
@@ -97,10 +96,11 @@ table(
 )  # fmt: skip
 
 # %% [markdown]
-# ## The control does not catch up
+# ## A quicker start, and the same finish
 #
 # The poster makes two claims, with no numbers in its text: momentum escapes much faster, and it ends better. We read
-# the first as the number of epochs that it takes the training loss to fall below 1, from about 2.3.
+# the first as the number of epochs that it takes the training loss to fall below 1, from about 2.3. We read the second as a
+# lead in final validation accuracy whose 95% interval lies above zero. Both rules were fixed before this run.
 
 # %%
 escape = recorded.epoch.where(recorded.training_loss < 1).min("epoch")
@@ -109,15 +109,14 @@ others = {"optimiser": ["plain", "control"]}
 
 assert recorded.training_loss.notnull().all()  # nothing diverged
 assert escape.sel(optimiser="momentum").max() < escape.sel(others).min()
-assert final.training_loss.sel(optimiser="momentum").max() < final.training_loss.sel(others).min()
+middle = recorded.training_loss.sel(epoch=50)
+assert (middle.sel(optimiser="plain") < middle.sel(optimiser="momentum")).all()
 
-# Momentum's lead in accuracy over plain SGD, seed by seed, with a 95% Student interval.
+# Momentum's lead in accuracy over plain SGD, paired by seed, with its 95% Student margin.
 accuracy = 100 * final.validation_accuracy
-lead = accuracy.sel(optimiser="momentum") - accuracy.sel(optimiser="plain")
-margin = stats.t.ppf(0.975, lead.size - 1) * stats.sem(lead)
-assert abs(lead.mean()) < margin
-held_out = final.validation_loss.mean("seed").to_series()
-assert held_out.momentum > held_out.plain
+ahead, margin = lead(recorded, over="plain")
+assert ahead < margin
+assert np.ptp(final.training_loss.values) < 0.03
 
 
 # %% tags=["hide-input"]
@@ -137,9 +136,9 @@ table(
 )
 for method in NAMES:
     quote(f"resnet9-escape-{method}", escape.sel(optimiser=method).mean(), ".0f")
-quote("resnet9-lead", lead.mean(), "+.1f")
+quote("resnet9-lead", ahead, "+.1f")
 quote("resnet9-margin", margin, ".1f")
-quote("resnet9-share", ours["images"] / full["images"], ".0%")
+quote("resnet9-fitted", 100 * final.training_accuracy.mean(), ".0f")
 quote("resnet9-accuracy", accuracy.mean(), ".0f")
 
 epochs = escape.mean("seed").to_series()
@@ -147,8 +146,8 @@ sooner = (escape.sel(optimiser="momentum") < escape).all("seed").to_series()
 claim(
     "poster-resnet9-faster",
     reproduced(sooner.plain, smaller=True),
-    f"""At width {ours["width"]} on {ours["images"]:,} images, the training loss falls below 1 after {epochs.momentum:.0f} epochs
-    with momentum, and {epochs.plain:.0f} without (means over {ours["seeds"]} seeds).""",
+    f"""At width {ours["width"]} and half the resolution, the training loss falls below 1 after {epochs.momentum:.0f} epochs
+    with momentum, and {epochs.plain:.0f} without (means over {ours["seeds"]} seeds). It is sooner on every seed, but not by much.""",
 )
 claim(
     "book-resnet9-control",
@@ -157,8 +156,8 @@ claim(
 )
 
 # %% [markdown]
-# **Momentum is faster, as the poster says.** It needs {eval}`quote("resnet9-escape-momentum")` epochs where plain SGD
-# needs {eval}`quote("resnet9-escape-plain")`, and every seed agrees. We measured no Hessians, so we cannot say that what it
+# **Momentum starts faster, as the poster says.** It needs {eval}`quote("resnet9-escape-momentum")` epochs where plain SGD
+# needs {eval}`quote("resnet9-escape-plain")`, and every seed agrees. The lead is modest, and by epoch 50 plain SGD has the lower loss. We measured no Hessians, so we cannot say that what it
 # escapes is a saddle.
 #
 # **A larger step does not buy that.** The control needs {eval}`quote("resnet9-escape-control")` epochs, much
@@ -169,12 +168,11 @@ claim(
 # is stable while $\eta L < 2(1+\mu)$, which allows an effective step $(1+\mu)/(1-\mu) = 19$ times as large.
 # That is the factor of [the stable window](stable_window.py#stable-window), and [the next chapter](two_mechanisms.py#two-mechanisms) follows it up.
 #
-# **Whether it ends better, this run cannot say.** Its training loss ends lower on every seed. Its lead over plain SGD in validation accuracy is
-# {eval}`quote("resnet9-lead")` ± {eval}`quote("resnet9-margin")` percentage points (95% interval), which we cannot tell
-# from zero, and its validation loss is no lower.
+# **Here it does not end better.** Its lead over plain SGD in validation accuracy is
+# {eval}`quote("resnet9-lead")` ± {eval}`quote("resnet9-margin")` percentage points (95% interval), and the training losses end level too.
 #
-# That is no evidence against the poster. We take {eval}`quote("resnet9-share")` of the steps of a full run, on a network that reaches only {eval}`quote("resnet9-accuracy")`% accuracy,
-# and the poster's peaks were tuned for its own run. So [the ledger](../book/ledger.md#ledger-poster) lists this claim as not tested.
+# That is weak evidence against the poster. We have its data, its steps and its schedule, but our network is too small for them. It gets only {eval}`quote("resnet9-fitted")`% of its training images right,
+# and {eval}`quote("resnet9-accuracy")`% of the held-out ones, so its size may set the finish whatever the method. The poster's peaks were also tuned for its own network. So [the ledger](../book/ledger.md#ledger-poster) lists this claim as not tested.
 
 # %% [markdown]
 # ## A small run, live
@@ -270,10 +268,10 @@ quote("resnet9-fixed", fixed, ".2f")
 #
 # ## What to take away
 #
-# - The poster's faster start with momentum reproduces at our scale. Its better finish needs the full scale to test.
-# - Plain SGD at the same effective step size does not match it: at large steps, momentum is more than a larger step.
+# - The poster's faster start with momentum reproduces at our scale, modestly. Its better finish does not appear, and needs the full width to test.
+# - Plain SGD at the same effective step size does not match that start: at large steps, momentum is more than a larger step.
 # - `torch.optim.SGD` is the heavy ball only while the step size is constant.
-# - Our network is narrow, sees a small part of CIFAR-10 and has few seeds. The full scale is
+# - Our network is narrow, sees CIFAR-10 at half its resolution and has three seeds. The full scale is
 #   [one command](../book/manual/record.md#manual-record).
 #
 # ## Exercises

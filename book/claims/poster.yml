@@ -111,8 +111,8 @@
   says: >-
     In the end, the run with momentum outperforms plain SGD.
   not_tested: >-
-    Our network is narrow and sees a small part of CIFAR-10, and the peaks were not tuned for it. There momentum ends with the lower
-    training loss, and with no clear lead in validation accuracy. That says little about a full-size run.
+    We ran all of CIFAR-10 and the whole schedule, but at half the resolution and an eighth of the width. There momentum and plain SGD
+    end level on three seeds. That network is too small to fit its training images, and the peaks were not tuned for it, so it cannot contradict the poster.
 
 - id: book-pca-solution
   source: book
@@ -138,7 +138,7 @@
   source: book
   where: The control on ResNet-9
   says: >-
-    On ResNet-9, plain SGD at momentum's effective step does not train as fast as momentum.
+    On ResNet-9, plain SGD at momentum's effective step does not get going as fast as momentum.
 
 - id: book-same-ceiling
   source: book

@@ -24,12 +24,18 @@ def _seed_bands(axes: Axes, values: xr.DataArray) -> None:
     axes.set_xlabel("epoch")
 
 
-def training_curves(runs: xr.Dataset, losses: tuple[float, float] | None = None) -> Figure:
+def training_curves(
+    runs: xr.Dataset, losses: tuple[float, float] | None = None, log_epochs: bool = False
+) -> Figure:
     """Training loss, between the limits `losses` if given, and validation accuracy."""
     figure, (left, right) = panels(1, 2, height=3.5, sharex=True)
     _seed_bands(left, runs.training_loss)
     _seed_bands(right, runs.validation_accuracy)
-    scale = "linear" if losses and losses[1] < 10 * losses[0] else "log"
+    if log_epochs:
+        left.set_xscale("log")
+        left.xaxis.set_major_formatter("{x:g}")
+    low, high = losses or (runs.training_loss.min(), runs.training_loss.max())
+    scale = "linear" if high < 10 * low else "log"
     left.set(title="Training loss", ylabel="cross-entropy", yscale=scale, ylim=losses)
     if losses:  # Labels of one width, whichever scale a slider shows.
         left.yaxis.set_major_formatter("{x:.2f}")
