@@ -42,7 +42,7 @@ show(
     caption=f"""**Momentum starts faster than both, and all three end level.** Lines are means over {ours["seeds"]} seeds, and bands are
     their range. The epochs are on a logarithmic axis. We train on all of CIFAR-10, at {ours["side"]}×{ours["side"]} pixels and width {ours["width"]}; the usual
     ResNet-9 has {full["side"]}×{full["side"]} pixels and width {full["width"]}. The poster's text gives no number to set beside ours.""",
-    alt="Training loss and validation accuracy over 100 epochs for plain SGD, momentum and the control. The loss with momentum is lowest for the first twenty epochs. At the end the three losses meet, and so do the accuracies.",
+    alt="Training loss and validation accuracy over 100 epochs for plain SGD, momentum and the control. The loss with momentum is lowest for most of the first twenty epochs. At the end the three losses meet, and so do the accuracies.",
 )
 recorded_note(recorded)
 
@@ -109,8 +109,9 @@ others = {"optimiser": ["plain", "control"]}
 
 assert recorded.training_loss.notnull().all()  # nothing diverged
 assert escape.sel(optimiser="momentum").max() < escape.sel(others).min()
-middle = recorded.training_loss.sel(epoch=50)
-assert (middle.sel(optimiser="plain") < middle.sel(optimiser="momentum")).all()
+early, middle = (recorded.training_loss.sel(epoch=n).mean("seed").to_series() for n in (3, 50))
+assert early.control - early.momentum < early.plain - early.control
+assert middle.plain < middle.momentum
 
 # Momentum's lead in accuracy over plain SGD, paired by seed, with its 95% Student margin.
 accuracy = 100 * final.validation_accuracy
@@ -136,7 +137,7 @@ table(
 )
 for method in NAMES:
     quote(f"resnet9-escape-{method}", escape.sel(optimiser=method).mean(), ".0f")
-quote("resnet9-lead", ahead, "+.1f")
+quote("resnet9-lead", ahead, ".1f")
 quote("resnet9-margin", margin, ".1f")
 quote("resnet9-fitted", 100 * final.training_accuracy.mean(), ".0f")
 quote("resnet9-accuracy", accuracy.mean(), ".0f")
@@ -160,9 +161,9 @@ claim(
 # needs {eval}`quote("resnet9-escape-plain")`, and every seed agrees. The lead is modest, and by epoch 50 plain SGD has the lower loss. We measured no Hessians, so we cannot say that what it
 # escapes is a saddle.
 #
-# **A larger step does not buy that.** The control needs {eval}`quote("resnet9-escape-control")` epochs, much
-# like plain SGD at 2. So the rule $\eta \to \eta/(1-\mu)$, which holds as $\eta \to 0$, fails at these step sizes, and
-# the PCA theory does not explain the gain.
+# **A larger step buys only the first part of that.** The control keeps near momentum for three epochs, and then falls back. It needs {eval}`quote("resnet9-escape-control")` epochs, much
+# like plain SGD at 2. So the rule $\eta \to \eta/(1-\mu)$, which holds as $\eta \to 0$, fails as the step size rises, and
+# the PCA theory does not explain the whole gain.
 #
 # A likely reason is stability. Along a direction of curvature $L$, plain SGD is stable while $\eta L < 2$. The heavy ball
 # is stable while $\eta L < 2(1+\mu)$, which allows an effective step $(1+\mu)/(1-\mu) = 19$ times as large.

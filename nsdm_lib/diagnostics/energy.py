@@ -81,7 +81,7 @@ class Variogram:
         # Only a swing takes V over 1. One that keeps losing its phase fits no wave, yet counts.
         if (unfitted := v.max() - SLACK - (swing := waves.sum())) > 0:
             swing, noise = swing + unfitted, max(0, noise - unfitted)
-            half = half or 1 + v.argmax()
+            half = half or 1 + int(v.argmax())
         whole = max(1, noise + swing)
         return Split(1 - (noise + swing) / whole, swing / whole, noise / whole, half)
 
