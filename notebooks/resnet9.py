@@ -172,7 +172,7 @@ claim(
 # **Here it does not end better.** Its lead over plain SGD in validation accuracy is
 # {eval}`quote("resnet9-lead")` ± {eval}`quote("resnet9-margin")` percentage points (95% interval), and the training losses end level too.
 #
-# That is weak evidence against the poster. We have its data, its steps and its schedule, but our network is too small for them. It gets only {eval}`quote("resnet9-fitted")`% of its training images right,
+# That is weak evidence against the poster. We have its data and its schedule, but our network is too small for them. It gets only {eval}`quote("resnet9-fitted")`% of its training images right,
 # and {eval}`quote("resnet9-accuracy")`% of the held-out ones, so its size may set the finish whatever the method. The poster's peaks were also tuned for its own network. So [the ledger](../book/ledger.md#ledger-poster) lists this claim as not tested.
 
 # %% [markdown]

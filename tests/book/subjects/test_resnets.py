@@ -8,6 +8,7 @@ from torch import nn
 from torch.nn.functional import cross_entropy
 
 from nsdm_book.subjects import heavy_ball
+from nsdm_book.subjects.experiments.resnet9 import lead
 from nsdm_book.subjects.heavy_ball import train, triangular_schedule
 from nsdm_book.subjects.images import crop_and_flip, image_sets
 from nsdm_book.subjects.resnets import resnet9, resnet20
@@ -128,3 +129,11 @@ def test_an_interrupted_run_resumes_to_the_same_numbers(sets, tmp_path, monkeypa
     file.write_bytes(file.read_bytes()[:-8])
     with pytest.raises(ValueError, match=r"run\.safetensors is damaged"):
         run()
+
+
+def test_the_lead_is_paired_by_seed_and_taken_at_the_last_epoch():
+    plain = np.array([0.5, 0.7, 0.9])
+    last = np.stack([plain, plain + np.array([0.01, 0.02, 0.03])])
+    accuracy = ("epoch", "optimiser", "seed"), np.stack([0 * last, last])
+    runs = xr.Dataset({"validation_accuracy": accuracy}, {"optimiser": ["plain", "momentum"]})
+    assert lead(runs, over="plain") == pytest.approx((2, 4.3027 / 3**0.5), rel=1e-4)  # t, 2 degrees
