@@ -27,7 +27,7 @@ from nsdm_book.presentation.page import quote, show, table
 from nsdm_book.presentation.recorded import current, live_note, recorded_note
 from nsdm_book.presentation.sliders import Choice, explore
 from nsdm_book.subjects.experiments.resnet20 import SCALES
-from nsdm_book.subjects.figure8 import KEPT, MEMORISED, in_regime, on_two_cycle, regime
+from nsdm_book.subjects.figure8 import KEPT, MEMORISED, SETTLING, in_regime, on_two_cycle, regime
 from nsdm_book.subjects.recording import run_live, settings
 from nsdm_book.subjects.resnets import resnet20
 from nsdm_lib.diagnostics.summaries import EDGE, tail
@@ -209,7 +209,7 @@ claim(
     "nsd-fig8-edge",
     reproduced(near_one(with_momentum)),
     r"""At the paper's setting and $\beta=0.99$, their late medians are {:.2f}, {:.2f} and {:.2f}. That is one run, with gradients in half
-    precision, which we have not ruled out as the cause. We ran the momenta between only on a shrunk problem, where they do settle on a two-cycle.""".format(*with_momentum),
+    precision. A second run, to half as many steps, did not settle either, even with its last 1,000 steps in single precision. We ran the momenta between only on a shrunk problem, where they do settle on a two-cycle.""".format(*with_momentum),
 )  # fmt: skip
 claim(
     "nsd-resnet-monotone",
@@ -250,10 +250,27 @@ recorded_note(full)
 # :::{admonition} How far to trust this
 # It is one run, and a chaotic one. To be quick, it kept its activations in half precision, and at the probes its gradient differs from the plain
 # network's by {eval}`quote("resnet20-errors")`. The run without momentum holds its two-cycle in the same arithmetic, but a heavy buffer may be easier to disturb.
-#
-# `nsdm record resnet20 --scale paper_single --device cuda` [makes half of that run again](../book/manual/record.md#record-gpu), and repeats the steps around the first break in single precision.
-# We have not run it.
 # :::
+#
+# So we ran the first half again, and took its last 1,000 steps in both precisions. That is where the first run came nearest to a two-cycle.
+
+# %% tags=["hide-input"]
+again = current("resnet20", "paper_single")
+stretch = again.repeated_flip_ratio.rename(repeated_step="step").tail(step=SETTLING)
+returns = stretch.median("step").sel(lag=[1, 2, 4])
+assert not on_two_cycle(stretch).any()
+assert (returns.sel(lag=2) > EDGE[0]).all() and (returns.sel(lag=4) < 0.5).all()
+table(
+    ["precision", "$R_{t,1}$", "$R_{t,2}$", "$R_{t,4}$"],
+    [[name, *row] for name, row in zip(returns.precision.values, returns.values, strict=True)]
+    + [["a two-cycle", 1.0, 0.0, 0.0]],
+    formats=["", ".2f", ".2f", ".2f"],
+    caption=f"**Neither precision settles on a two-cycle.** Medians of the flip ratio over the last {SETTLING} steps. The paper's flip ratio at lag 1 tends to 1.",
+)
+recorded_note(again)
+
+# %% [markdown]
+# In both, the gradient reverses after two steps and is back after four. So single precision does not bring the two-cycle within 1,000 steps. A whole run in it might still differ.
 #
 # ## The other momenta, on a shrunk problem
 #

@@ -77,7 +77,7 @@
     They do so with momentum too, for every value of it.
   headline: >-
     Our one run of ResNet-20 at $\beta=0.99$ oscillates, but does not settle on a two-cycle. It took its gradients
-    in half precision.
+    in half precision, but a stretch of 1,000 steps in single precision does not settle either.
 
 - id: nsd-fig8-delay
   source: nsd
