@@ -258,6 +258,7 @@ recorded_note(full)
 again = current("resnet20", "paper_single")
 stretch = again.repeated_flip_ratio.rename(repeated_step="step").tail(step=SETTLING)
 returns = stretch.median("step").sel(lag=[1, 2, 4])
+assert again.repeated_step[0] <= flips.sel(momentum=0.99).idxmax() <= again.repeated_step[-1]
 assert not on_two_cycle(stretch).any()
 assert (returns.sel(lag=2) > EDGE[0]).all() and (returns.sel(lag=4) < 0.5).all()
 table(

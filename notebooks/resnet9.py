@@ -116,7 +116,7 @@ assert middle.plain < middle.momentum
 # Momentum's lead in accuracy over plain SGD, paired by seed, with its 95% Student margin.
 accuracy = 100 * final.validation_accuracy
 ahead, margin = lead(recorded, over="plain")
-assert ahead < margin
+assert abs(ahead) < margin
 assert np.ptp(final.training_loss.values) < 0.03
 
 
